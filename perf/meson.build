@@ -6,7 +6,12 @@ endforeach
 subdir('reference')
 subdir('transport')
 
-executable('transport_core', 'transport_core.cc', dependencies: layers['transport'])
+executable(
+  'transport_core',
+  'transport_core.cc',
+  include_directories: private_include,
+  dependencies: layers['transport'],
+)
 
 if benchmark_dep.found()
   executable(

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "tickwire/base/random.h"
-#include "tickwire/transport/dialer.h"
-#include "tickwire/transport/listener.h"
+#include "transport/dialer.h"
+#include "transport/listener.h"
 
 namespace {
 

@@ -8,9 +8,9 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "io/reactor.h"
 #include "io/udp.h"
 #include "reference/harness.h"
-#include "tickwire/io/reactor.h"
 #include "tickwire/task/scope.h"
 
 // NOLINTBEGIN

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "endpoint/line.h"
+#include "transport/message_rules.h"
 
 namespace tickwire {
 namespace endpoint {
@@ -66,9 +67,7 @@ namespace {
 using SharedLine = std::shared_ptr<Line>;
 
 absl::Status why_unconnected(const Line& line) {
-  if (!line.reason) return absl::FailedPreconditionError("the connection is not open yet");
-  return absl::FailedPreconditionError(
-      absl::StrCat("cannot send: ", line.reason->to_status().message()));
+  return line.reason ? transport::closed_for(*line.reason) : transport::not_open_yet();
 }
 
 /// The line must have a connection.
@@ -80,9 +79,7 @@ absl::Status no_such_lane(const Line& line, LaneId lane) {
   if (line.connection() == nullptr || static_cast<std::size_t>(lane) < lanes_of(line)) {
     return absl::OkStatus();
   }
-  return absl::InvalidArgumentError(absl::StrCat("there is no lane ", static_cast<int>(lane),
-                                                 ": the server has ", lanes_of(line),
-                                                 ", counted from 0"));
+  return transport::unknown_lane(lane, lanes_of(line));
 }
 
 bool has_room(const Line& line, LaneId lane, std::size_t size) {

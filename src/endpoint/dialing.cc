@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "endpoint/name_socket.h"
+#include "io/resolve.h"
 
 namespace tickwire::endpoint {
 namespace {

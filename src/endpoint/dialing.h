@@ -6,6 +6,7 @@
 
 #include "endpoint/line.h"
 #include "endpoint/loop.h"
+#include "transport/dialer.h"
 
 namespace tickwire::endpoint {
 

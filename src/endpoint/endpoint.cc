@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <deque>
 
+#include "base/mpsc_queue.h"
 #include "endpoint/dialing.h"
 #include "endpoint/serving.h"
-#include "tickwire/base/mpsc_queue.h"
 
 namespace tickwire {
 namespace {

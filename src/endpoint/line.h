@@ -6,6 +6,7 @@
 #include "tickwire/endpoint/channel.h"
 #include "tickwire/task/signal.h"
 #include "tickwire/task/when.h"
+#include "transport/connection.h"
 
 namespace tickwire::endpoint {
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "transport/keys.h"
+
 namespace tickwire::endpoint {
 
 Task<> note_outcome(Task<> task, std::optional<absl::Status>& outcome) {

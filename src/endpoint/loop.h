@@ -5,8 +5,8 @@
 #include <memory>
 #include <optional>
 
+#include "io/reactor.h"
 #include "tickwire/endpoint/options.h"
-#include "tickwire/io/reactor.h"
 #include "tickwire/task/scope.h"
 
 namespace tickwire::endpoint {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "io/resolve.h"
 #include "tickwire/base/report.h"
 
 namespace tickwire::endpoint {

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "endpoint/roster.h"
-#include "tickwire/transport/listener.h"
 #include "tickwire/transport/login.h"
+#include "transport/listener.h"
 
 namespace tickwire::endpoint {
 

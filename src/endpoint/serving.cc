@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <array>
 
+#include "io/open_socket.h"
+#include "io/resolve.h"
+
 namespace tickwire {
 
 Task<AdmissionHook::Verdict> AdmissionHook::ready(Verdict verdict) { co_return verdict; }

@@ -46,10 +46,14 @@ void put_word(std::vector<std::byte>& out, std::size_t offset, Word word) {
 }  // namespace
 
 absl::Status FrameLoop::save(std::vector<std::byte>& out) const {
+  return save_first(modules_.size(), out);
+}
+
+absl::Status FrameLoop::save_first(std::size_t modules, std::vector<std::byte>& out) const {
   out.assign(sizeof(Word), std::byte{});
   put_word(out, 0, static_cast<Word>(tick_));
   try {
-    for (const Module* module : modules_) {
+    for (const Module* module : std::span(modules_).first(modules)) {
       const std::size_t start = out.size() + sizeof(Word);
       out.resize(start);
       module->save(out);
@@ -79,11 +83,26 @@ absl::Status FrameLoop::restore(Bytes saved) {
                                                       " modules and the loop has ", modules_.size(),
                                                       ": save again after adding a module"));
   }
-  tick_ = static_cast<Tick>(*tick);
+  // Nothing can fail after the last module, so its state needs no copy.
+  absl::Status status = save_first(modules_.empty() ? 0 : modules_.size() - 1, undo_);
+  if (!status.ok()) return status;
+  std::size_t restored = 0;
+  status = restore_first(modules_.size(), saved, restored);
+  if (status.ok()) return status;
+  const absl::Status undone = restore_first(restored, undo_, restored);
+  if (undone.ok()) return status;
+  return absl::DataLossError(absl::StrCat(status.message(),
+                                          "; and then a module refused the state "
+                                          "that it had just saved: ",
+                                          undone.message()));
+}
+
+absl::Status FrameLoop::restore_first(std::size_t modules, Bytes saved, std::size_t& restored) {
+  tick_ = static_cast<Tick>(take_word(saved).value_or(0));
   try {
-    for (std::size_t i = 0; const std::optional<Bytes> section = take_section(rest); ++i) {
-      absl::Status restored = modules_[i]->restore(*section);
-      if (!restored.ok()) return restored;
+    for (restored = 0; restored < modules; ++restored) {
+      absl::Status status = modules_[restored]->restore(take_section(saved).value_or(Bytes()));
+      if (!status.ok()) return status;
     }
   } catch (...) {
     return current_exception_status("a module's restore");

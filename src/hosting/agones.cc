@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "hosting/watch_stream.h"
+#include "io/threads.h"
 
 namespace tickwire {
 namespace {

@@ -12,6 +12,7 @@
 
 #include "tickwire/endpoint/key_file.h"
 #include "tickwire/hosting/host.h"
+#include "transport/listener.h"
 
 namespace tickwire {
 namespace {

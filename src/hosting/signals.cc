@@ -9,6 +9,8 @@
 #include <csignal>
 #include <thread>
 
+#include "io/threads.h"
+
 namespace tickwire {
 namespace {
 

@@ -17,6 +17,7 @@
 #include <thread>
 
 #include "io/descriptor.h"
+#include "io/threads.h"
 
 namespace tickwire {
 namespace {

@@ -1,3 +1,4 @@
+#include "io/open_socket.h"
 #include "io/system_socket.h"
 
 namespace tickwire {

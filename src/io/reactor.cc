@@ -1,4 +1,4 @@
-#include "tickwire/io/reactor.h"
+#include "io/reactor.h"
 
 #include <algorithm>
 

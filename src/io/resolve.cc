@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "io/resolve.h"
 #include "io/system_address.h"
 #include "tickwire/base/report.h"
 #include "tickwire/io/socket.h"

@@ -6,6 +6,7 @@
 #include <array>
 #include <system_error>
 
+#include "io/open_socket.h"
 #include "io/system_address.h"
 #include "tickwire/io/socket.h"
 

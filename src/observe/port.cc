@@ -8,8 +8,8 @@
 #include <algorithm>
 #include <array>
 
+#include "io/threads.h"
 #include "io/udp.h"
-#include "tickwire/io/cpu.h"
 
 namespace tickwire::observe {
 namespace {

@@ -13,8 +13,8 @@
 #include <mutex>
 
 #include "io/descriptor.h"
+#include "io/threads.h"
 #include "record/encoder.h"
-#include "tickwire/io/cpu.h"
 
 namespace tickwire::recording {
 namespace {

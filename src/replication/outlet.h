@@ -1,5 +1,6 @@
 #pragma once
 
+#include "base/packets.h"
 #include "replication/batch.h"
 #include "replication/mail.h"
 

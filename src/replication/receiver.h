@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/packets.h"
 #include "replication/batch.h"
 #include "replication/frame_bank.h"
 #include "replication/mail.h"

@@ -6,6 +6,7 @@
 #include <optional>
 #include <vector>
 
+#include "base/packets.h"
 #include "replication/codebook.h"
 #include "replication/history.h"
 #include "replication/mail.h"

@@ -1,5 +1,7 @@
 #include "shard/fan_out.h"
 
+#include <absl/strings/str_cat.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -60,10 +62,7 @@ class RelayEnd {
   [[nodiscard]] Signal& turned() const { return *spoke_->turned; }
 
   absl::Status send(LaneId lane, const Payload& message, bool heed_pressure) const {
-    if (known().reason) {
-      return absl::FailedPreconditionError(
-          absl::StrCat("cannot send: ", known().reason->to_status().message()));
-    }
+    if (known().reason) return transport::closed_for(*known().reason);
     if (absl::Status status = check_message(*options_, lane, message); !status.ok()) return status;
     const auto index = static_cast<std::size_t>(lane);
     // In this order, since the sender marks a lane full before it counts a message as arrived.

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "shard/directory.h"
+#include "transport/connection.h"
 
 namespace tickwire::shard {
 

@@ -8,10 +8,10 @@
 #include <mutex>
 #include <vector>
 
+#include "base/mpsc_queue.h"
 #include "io/forwarding_socket.h"
 #include "shard/bell.h"
-#include "tickwire/base/mpsc_queue.h"
-#include "tickwire/transport/listener.h"
+#include "transport/listener.h"
 
 namespace tickwire::shard {
 namespace {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "tickwire/io/cpu.h"
+#include "io/threads.h"
 
 namespace tickwire::shard {
 namespace {

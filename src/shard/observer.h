@@ -4,7 +4,7 @@
 
 #include "replication/tally.h"
 #include "tickwire/base/zone.h"
-#include "tickwire/transport/connection.h"
+#include "transport/connection.h"
 
 namespace tickwire::shard {
 

@@ -28,7 +28,7 @@ Outpost::~Outpost() { shard().remove_errand(*this); }
 
 bool Outpost::backed_up() const {
   return Audience::backed_up() ||
-         gathered.bytes.size() + (gathered.messages.size() * kMessageOverheadBytes) >
+         gathered.bytes.size() + (gathered.messages.size() * transport::kMessageCost) >
              kMaxUplinkBytes;
 }
 

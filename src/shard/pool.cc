@@ -7,7 +7,7 @@
 #include <mutex>
 #include <thread>
 
-#include "tickwire/io/cpu.h"
+#include "io/threads.h"
 
 namespace tickwire::shard {
 

@@ -6,6 +6,7 @@
 #include <mutex>
 #include <thread>
 
+#include "io/threads.h"
 #include "shard/server_base.h"
 
 namespace tickwire {

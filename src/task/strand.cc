@@ -29,7 +29,7 @@ const ZoneLabel& or_unnamed(const ZoneLabel* label) {
 Strand& Strand::spawn(Scope& scope, Task<> task) {
   // Whatever can throw comes first, while `task` still owns the coroutine.
   PromiseBase& outermost = TaskAccess::promise(task);
-  auto* strand = new Strand(scope.scheduler());
+  auto* strand = new Strand(scope.scheduler(), scope.sponsor_);
   TaskAccess::release(task);
   strand->start_with(outermost);
   strand->scope_ = &scope;
@@ -74,7 +74,7 @@ void Strand::fork(PromiseBase* first, bool first_wins) {
   decider_ = nullptr;
   try {
     while (first != nullptr) {
-      auto* branch = new Strand(*scheduler_);
+      auto* branch = new Strand(*scheduler_, sponsor_);
       branch->parent_ = this;
       if (first->label == nullptr) first->label = innermost_->label;
       branch->start_with(*first);

@@ -2,11 +2,11 @@
 
 #include "tickwire/base/time.h"
 #include "tickwire/task/list.h"
+#include "tickwire/task/scheduler.h"
 #include "tickwire/task/task.h"
 #include "tickwire/task/timer_heap.h"
 
 namespace tickwire {
-class Scheduler;
 class Scope;
 }  // namespace tickwire
 
@@ -44,9 +44,10 @@ class Strand final : public Waiter, public Member, public Timer, public Pooled {
 
   void set_innermost(PromiseBase& promise) { innermost_ = &promise; }
   [[nodiscard]] Scheduler& scheduler() const { return *scheduler_; }
+  [[nodiscard]] Sponsor sponsor() const { return sponsor_; }
 
  private:
-  explicit Strand(Scheduler& scheduler) : scheduler_(&scheduler) {}
+  Strand(Scheduler& scheduler, Sponsor sponsor) : scheduler_(&scheduler), sponsor_(sponsor) {}
 
   void start_with(PromiseBase& outermost);
   void take_turn(Queue& next);
@@ -59,6 +60,7 @@ class Strand final : public Waiter, public Member, public Timer, public Pooled {
   void destroy_coroutines();
 
   Scheduler* scheduler_;
+  Sponsor sponsor_;
   /// A finished coroutine stays the innermost until its caller has taken the result.
   PromiseBase* innermost_ = nullptr;
   /// Null in a branch, and once the scope has cancelled this strand.

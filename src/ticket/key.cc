@@ -10,7 +10,7 @@
 
 #include "ticket/signature.h"
 #include "tickwire/base/report.h"
-#include "tickwire/transport/keys.h"
+#include "transport/keys.h"
 
 namespace tickwire {
 namespace {

@@ -10,8 +10,8 @@
 
 #include "ticket/signature.h"
 #include "tickwire/base/report.h"
-#include "tickwire/transport/keys.h"
 #include "transport/crypto.h"
+#include "transport/keys.h"
 
 namespace tickwire {
 namespace {

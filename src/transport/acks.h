@@ -4,7 +4,7 @@
 #include <bit>
 #include <cstdint>
 
-#include "tickwire/base/ids.h"
+#include "base/packets.h"
 #include "transport/format.h"
 
 namespace tickwire::transport {

@@ -1,4 +1,4 @@
-#include "tickwire/transport/dialer.h"
+#include "transport/dialer.h"
 
 #include <absl/strings/str_format.h>
 
@@ -6,7 +6,9 @@
 #include <utility>
 
 #include "transport/handshake.h"
+#include "transport/login_format.h"
 #include "transport/session.h"
+#include "transport/validate.h"
 
 namespace tickwire {
 namespace transport {
@@ -99,12 +101,7 @@ void Caller::on_response(Bytes message, Instant now, DatagramSink& sink) {
   noise_.reset();
   session_.start(initiation_.suite, attempt.split(), Reader(id).get<ConnectionId>(), now);
 
-  Buffer hello(2 + options_.application.size() + options_.credential.size());
-  Writer out(hello);
-  out.put(options_.application.size(), 2);
-  out.bytes(options_.application);
-  out.bytes(options_.credential);
-  session_.send_login(hello);
+  session_.send_login(write_hello({options_.application, options_.credential}));
   session_.flush(now, sink);
 }
 
@@ -156,20 +153,11 @@ CloseReason Caller::failure() const {
 }
 
 void Caller::on_login(Session& session, Bytes message) {
-  Reader in(message);
-  const LaneLimits upstream{in.get<std::uint32_t>(), in.get<std::uint32_t>()};
-  lanes_.resize(in.get<std::uint8_t>());
-  bool sound = !lanes_.empty() && lanes_.size() <= kMaxLanes && upstream.window > 0 &&
-               upstream.max_message <= kMaxMessageBytes;
-  for (Lane& lane : lanes_) {
-    lane = {in.get<Delivery>(), in.get<std::uint8_t>()};
-    sound = sound && lane.delivery <= Delivery::latest;
-  }
-  if (!sound || !in.ok()) {
-    return session.close({CloseCode::protocol_error, "the welcome is malformed"}, {});
-  }
-  session.open(lanes_, upstream);
-  events_.on_connected(session, in.rest());
+  std::optional<Welcome> welcome = read_welcome(message);
+  if (!welcome) return session.close({CloseCode::protocol_error, "the welcome is malformed"}, {});
+  lanes_ = std::move(welcome->lanes);
+  session.open(lanes_, welcome->upstream);
+  events_.on_connected(session, welcome->application);
 }
 
 }  // namespace
@@ -179,17 +167,8 @@ absl::StatusOr<std::unique_ptr<Dialer>> Dialer::create(const Address& server, co
                                                        DialerOptions options,
                                                        const SecretSeed& seed,
                                                        DialerEvents& events) {
-  using transport::check_option;
   using transport::Suite;
-  constexpr std::chrono::milliseconds kShortest(1);
-  absl::Status status = transport::validate(options.connection);
-  status.Update(check_option("connect_timeout", options.connect_timeout, kShortest));
-  status.Update(check_option("login_timeout", options.login_timeout, kShortest));
-  status.Update(check_option("the size of the hello and the credential",
-                             options.application.size() + options.credential.size(), 0,
-                             kMaxHelloBytes));
-  if (!status.ok()) return status;
-
+  if (absl::Status status = transport::validate(options); !status.ok()) return status;
   const Suite suite =
       transport::supports(Suite::aes, options.connection) ? Suite::aes : Suite::chacha;
   auto caller = std::make_unique<transport::Caller>(server, key, std::move(options), seed, events);

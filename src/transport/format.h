@@ -61,8 +61,6 @@ inline constexpr Duration kAckDelayUnit = std::chrono::microseconds(32);
 inline constexpr Duration kMaxAckDelay = std::chrono::milliseconds(20);
 
 inline constexpr std::size_t kFragmentBytes = 1144;
-/// What a message counts for beyond its size, so that empty ones cannot fill memory.
-inline constexpr std::size_t kMessageCost = 64;
 /// How far a reliable lane may run ahead of its oldest unacknowledged message.
 inline constexpr std::uint32_t kMessageSpan = 2048;
 inline constexpr std::uint32_t kDownstreamWindowBytes = 4U << 20U;
@@ -70,7 +68,10 @@ inline constexpr std::uint32_t kDownstreamWindowBytes = 4U << 20U;
 /// A deadline that has always passed.
 inline constexpr Instant kAtOnce{};
 
+/// The shard's byte, then 24 bits of slot, then 32 random ones.
 enum class ConnectionId : std::uint64_t {};
+inline constexpr std::size_t kMaxSlots = std::size_t{1} << 24U;
+
 constexpr std::uint8_t shard_of(ConnectionId id) { return static_cast<std::uint8_t>(id); }
 
 using Cookie = std::array<std::byte, kCookieBytes>;

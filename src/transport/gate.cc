@@ -7,7 +7,7 @@ namespace {
 
 /// Clients that skip the cookie's round trip. Forged addresses can cost no more exchanges than
 /// this.
-constexpr std::size_t kWithoutCookiePerSecond = 32;
+constexpr Rate kWithoutCookie{.per_second = 32, .burst = 32};
 constexpr Duration kCookiePeriod = std::chrono::seconds(10);
 constexpr std::uint32_t kSourceBuckets = 4096;
 
@@ -29,8 +29,8 @@ Gate::Gate(const ListenerOptions& options, const Key& secret, ListenerStats& sta
       stats_(stats),
       secret_(secret),
       // Twice a poll's worth, so that a late poll loses none of the rate.
-      exchanges_(options.handshakes_per_second, 2 * options.handshakes_per_poll),
-      without_cookie_(kWithoutCookiePerSecond, kWithoutCookiePerSecond),
+      exchange_rate_{static_cast<double>(options.handshakes_per_second),
+                     2 * static_cast<double>(options.handshakes_per_poll)},
       per_source_(kSourceBuckets) {}
 
 Cookie Gate::digest(const Address& address, Bytes message, std::int64_t purpose) const {
@@ -75,7 +75,7 @@ void Gate::on_initiation(const Path& path, const Initiation& initiation, Instant
                                               digest(path.remote, initiation.message, period - 1)));
   // Unproven addresses never take more than a quarter of the places that a limit allows.
   const std::size_t places = std::min(options_.max_pending, options_.max_pending_per_address);
-  if (!proven && (!without_cookie_.allows(now) || pending() >= places / 4)) {
+  if (!proven && (!without_cookie_.allows(1, kWithoutCookie, now) || pending() >= places / 4)) {
     ++stats_.cookies_sent;
     return hint(Hint::cookie, cookie);
   }
@@ -88,19 +88,18 @@ void Gate::on_initiation(const Path& path, const Initiation& initiation, Instant
     ++stats_.handshakes_deferred;
     return hint(Hint::busy);
   }
-  if (!proven) without_cookie_.spend(now);
+  if (!proven) without_cookie_.spend(1);
   ++per_source_[source];
   responses_.emplace(fingerprint, std::nullopt);
   queue_.push({path, initiation, {fingerprint, source}});
 }
 
 Instant Gate::next_deadline() const {
-  return queue_.empty() ? kNever : std::max(exchanges_.allowed_at(), kAtOnce);
+  return queue_.empty() ? kNever : exchanges_.allowed_at(1, exchange_rate_);
 }
 
 std::optional<Gate::Applicant> Gate::take(Instant now) {
-  if (queue_.empty() || !exchanges_.allows(now)) return std::nullopt;
-  exchanges_.spend(now);
+  if (queue_.empty() || !exchanges_.take(1, exchange_rate_, now)) return std::nullopt;
   return queue_.pop();
 }
 

@@ -8,10 +8,10 @@
 #include <optional>
 #include <vector>
 
-#include "tickwire/transport/listener.h"
+#include "base/token_bucket.h"
 #include "transport/handshake.h"
+#include "transport/listener.h"
 #include "transport/ring.h"
-#include "transport/timers.h"
 
 namespace tickwire::transport {
 
@@ -52,8 +52,9 @@ class Gate {
   const ListenerOptions& options_;
   ListenerStats& stats_;
   Key secret_;
-  RateLimit exchanges_;
-  RateLimit without_cookie_;
+  Rate exchange_rate_;
+  TokenBucket exchanges_;
+  TokenBucket without_cookie_;
   Ring<Applicant> queue_;
   /// By fingerprint, for every pending client. Empty while it waits in the queue.
   absl::flat_hash_map<std::uint64_t, std::optional<Response>> responses_;

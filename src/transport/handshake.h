@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <optional>
 
-#include "tickwire/transport/listener.h"
 #include "transport/format.h"
+#include "transport/listener.h"
 #include "transport/noise.h"
 
 // The datagrams that come before there are keys.

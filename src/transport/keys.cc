@@ -1,4 +1,4 @@
-#include "tickwire/transport/keys.h"
+#include "transport/keys.h"
 
 #include <absl/strings/str_cat.h>
 #include <sodium.h>

@@ -12,10 +12,6 @@ constexpr std::size_t kSpareBytesPerSize = std::size_t{4} << 20U;
 /// An unreliable message is given up when one this far ahead of it arrives.
 constexpr std::uint32_t kUnreliableSpan = 16;
 
-bool is_reliable(Delivery delivery) {
-  return delivery == Delivery::ordered || delivery == Delivery::unordered;
-}
-
 LaneLimits limits_for(Delivery delivery, LaneLimits limits) {
   if (!is_reliable(delivery)) {
     limits.max_message = std::min<std::uint32_t>(limits.max_message, kMaxUnreliableBytes);

@@ -8,6 +8,7 @@
 
 #include "tickwire/transport/lane.h"
 #include "transport/format.h"
+#include "transport/message_rules.h"
 #include "transport/ring.h"
 
 namespace tickwire::transport {

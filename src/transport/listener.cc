@@ -1,4 +1,4 @@
-#include "tickwire/transport/listener.h"
+#include "transport/listener.h"
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/str_format.h>
@@ -9,39 +9,13 @@
 
 #include "transport/former_ids.h"
 #include "transport/gate.h"
+#include "transport/login_format.h"
 #include "transport/session.h"
+#include "transport/validate.h"
 
 namespace tickwire {
 namespace transport {
 namespace {
-
-/// A connection id is the shard's byte, then 24 bits of slot, then 32 random ones.
-constexpr std::size_t kMaxSlots = std::size_t{1} << 24U;
-
-absl::Status validate_listener(const ListenerOptions& options) {
-  absl::Status status = validate(options.connection);
-  const auto check = [&](const char* name, std::size_t value, std::size_t least, std::size_t most) {
-    status.Update(check_option(name, value, least, most));
-  };
-  check("the number of lanes", options.lanes.size(), 1, kMaxLanes);
-  for (const Lane& lane : options.lanes) {
-    check("a lane's delivery", static_cast<std::size_t>(lane.delivery), 0,
-          static_cast<std::size_t>(Delivery::latest));
-  }
-  check("max_clients", options.max_clients, 1, kMaxSlots / 4);
-  check("max_pending", options.max_pending, 1, kMaxSlots / 4);
-  check("max_pending_per_address", options.max_pending_per_address, 1, kMaxSlots / 4);
-  check("handshakes_per_poll", options.handshakes_per_poll, 1, 100'000);
-  check("handshakes_per_second", options.handshakes_per_second, 1, 1'000'000);
-  check("max_client_message_bytes", options.max_client_message_bytes, 1, kMaxMessageBytes);
-  check("max_unread_bytes", options.max_unread_bytes, 1024, std::size_t{1} << 30U);
-  check("max_total_queued_bytes", options.max_total_queued_bytes, 1024, SIZE_MAX);
-  check("max_total_unread_bytes", options.max_total_unread_bytes, 1024, SIZE_MAX);
-  check("max_datagrams_per_second", options.max_datagrams_per_second, 0, 1'000'000'000);
-  check("shard", options.shard, 0, kAnyShard - 1);
-  status.Update(check_option("login_timeout", options.login_timeout, std::chrono::milliseconds(1)));
-  return status;
-}
 
 /// Twice as long as a client can go without hearing of its new id, and at most a few megabytes.
 FormerIds former_ids_for(const ListenerOptions& options) {
@@ -73,8 +47,7 @@ class SessionTable final : public Listener, private Host {
     lanes = options_.lanes.size();
     max_total_queued = options_.max_total_queued_bytes;
     max_total_unread = options_.max_total_unread_bytes;
-    const std::size_t rate = options_.max_datagrams_per_second;
-    if (rate > 0) datagram_limit = RateLimit(rate, rate);
+    datagram_rate = Rate::or_unlimited(static_cast<double>(options_.max_datagrams_per_second), 1);
   }
 
   void receive(const Path& path, Bytes datagram, Instant now, DatagramSink& sink) override {
@@ -282,11 +255,10 @@ void SessionTable::on_sending(Slot slot) {
 }
 
 void SessionTable::on_login(Session& session, Bytes message) {
-  Reader in(message);
-  const Bytes application = in.bytes(in.get<std::uint16_t>());
-  if (!in.ok()) return session.close({CloseCode::protocol_error, "the hello is malformed"}, {});
+  const std::optional<Hello> hello = read_hello(message);
+  if (!hello) return session.close({CloseCode::protocol_error, "the hello is malformed"}, {});
   logins_[session.slot()].announced = true;
-  events_.on_hello(session, {application, in.rest()});
+  events_.on_hello(session, *hello);
 }
 
 absl::Status SessionTable::accept(Connection& connection, Bytes welcome, std::string_view user) {
@@ -314,18 +286,8 @@ absl::Status SessionTable::accept(Connection& connection, Bytes welcome, std::st
   const LaneLimits upstream{
       static_cast<std::uint32_t>(options_.max_client_message_bytes),
       static_cast<std::uint32_t>(options_.max_unread_bytes / options_.lanes.size())};
-  Buffer message(sizeof upstream + 1 + (2 * options_.lanes.size()) + welcome.size());
-  Writer out(message);
-  out.put(upstream.max_message);
-  out.put(upstream.window);
-  out.put(options_.lanes.size(), 1);
-  for (const Lane& lane : options_.lanes) {
-    out.put(lane.delivery);
-    out.put(lane.priority);
-  }
-  out.bytes(welcome);
   session.open(options_.lanes, upstream);
-  session.send_login(message);
+  session.send_login(write_welcome({upstream, options_.lanes, welcome}));
   return absl::OkStatus();
 }
 
@@ -402,7 +364,7 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::create(const PrivateKey& key
                                                            ListenerOptions options,
                                                            const SecretSeed& seed,
                                                            ListenerEvents& events) {
-  if (absl::Status status = transport::validate_listener(options); !status.ok()) return status;
+  if (absl::Status status = transport::validate(options); !status.ok()) return status;
   return std::unique_ptr<Listener>(
       std::make_unique<transport::SessionTable>(key, std::move(options), seed, events));
 }

@@ -7,12 +7,16 @@ sources = files(
   'keys.cc',
   'lane.cc',
   'listener.cc',
+  'login_format.cc',
+  'message_rules.cc',
   'multiplexer.cc',
   'noise.cc',
   'session.cc',
+  'session_messages.cc',
   'session_move.cc',
   'session_receive.cc',
   'session_send.cc',
+  'validate.cc',
 )
 uses = [layers['base'], sodium_dep]
 

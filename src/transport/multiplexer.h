@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "base/table.h"
-#include "tickwire/transport/connection.h"
 #include "transport/congestion.h"
+#include "transport/connection.h"
 #include "transport/lane.h"
 
 namespace tickwire::transport {
@@ -16,6 +16,10 @@ namespace tickwire::transport {
 inline constexpr std::size_t kLoginLane = 0;
 
 inline constexpr std::size_t kMessageFrameOverhead = 7;
+
+constexpr std::size_t channel_of(LaneId lane) {
+  return kLoginLane + 1 + static_cast<std::size_t>(lane);
+}
 
 /// What all connections of one listener or dialer share for their messages.
 struct MessageStore {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "transport/validate.h"
+
 namespace tickwire {
 
 void Connection::prefetch() const {
@@ -21,7 +23,6 @@ constexpr Duration kKeepAlive = seconds(1);
 constexpr Duration kProbeInterval = milliseconds(200);
 constexpr Duration kTimerHorizon = milliseconds(250);
 constexpr Duration kHalfOpenLifetime = seconds(5);
-constexpr Duration kLongestOption = std::chrono::hours(24 * 365);
 constexpr int kMaxFarewells = 10;
 /// Keys are never renewed, so their use is bounded.
 constexpr std::uint64_t kMaxPackets = std::uint64_t{1} << 32U;
@@ -33,39 +34,13 @@ Instant relaxed(Instant deadline) {
   return Instant(Duration(deadline.time_since_epoch().count() | ((1 << 26) - 1)));
 }
 
-std::size_t channel_of(LaneId lane) { return kLoginLane + 1 + static_cast<std::size_t>(lane); }
-
 }  // namespace
-
-absl::Status check_option(const char* name, std::size_t value, std::size_t least,
-                          std::size_t most) {
-  if (value >= least && value <= most) return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrFormat("%s is %d; it must be from %d to %d", name, value, least, most));
-}
-
-absl::Status check_option(const char* name, Duration value, Duration least) {
-  if (value >= least && value <= kLongestOption) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat("%s is %g s; it must be from %g s to a year",
-                                                    name, to_seconds(value), to_seconds(least)));
-}
-
-absl::Status validate(const ConnectionOptions& options) {
-  absl::Status status = check_option("silence_timeout", options.silence_timeout, milliseconds(100));
-  status.Update(check_option("resume_grace", options.resume_grace, {}));
-  status.Update(check_option("lane_backlog_bytes", options.lane_backlog_bytes, 1, SIZE_MAX));
-  status.Update(check_option("max_queued_bytes", options.max_queued_bytes, 4096, SIZE_MAX));
-  status.Update(check_option("max_send_rate", options.max_send_rate,
-                             static_cast<std::size_t>(Congestion::kMinRate), 2'000'000'000));
-  return status;
-}
 
 Session::Session(Host& host, Slot slot, const Path& path)
     : host_(&host),
       path_(path),
       side_(host.side),
       slot_(slot),
-      datagram_limit_(host.datagram_limit),
       congestion_(host.options.max_send_rate),
       multiplexer_(host.store, 1 + host.lanes) {
   ++host_->sessions;
@@ -284,109 +259,6 @@ ConnectionPhase Session::phase() const {
   if (stage_ == Stage::draining) return ConnectionPhase::closing;
   if (stage_ > Stage::draining) return ConnectionPhase::closed;
   return silence_ == Silence::suspended ? ConnectionPhase::suspended : ConnectionPhase::open;
-}
-
-absl::Status Session::check_message(LaneId lane, std::size_t size) const {
-  if (stage_ < Stage::open) return absl::FailedPreconditionError("the connection is not open yet");
-  if (stage_ > Stage::open) {
-    return absl::FailedPreconditionError("cannot send: " +
-                                         std::string(reason_.to_status().message()));
-  }
-  const auto index = static_cast<std::size_t>(lane);
-  if (index >= lanes_.size()) {
-    return absl::InvalidArgumentError(absl::StrFormat(
-        "there is no lane %d: the server has %d, counted from 0", index, lanes_.size()));
-  }
-  const std::size_t limit = limit_of(lane);
-  if (size <= limit) return absl::OkStatus();
-  return absl::InvalidArgumentError(absl::StrFormat(
-      "a message of %d bytes is over lane %d's limit of %d; split it%s", size, index, limit,
-      side_ == Side::client ? ", or raise the server's max_client_message_bytes" : ""));
-}
-
-std::size_t Session::limit_of(LaneId lane) const {
-  return std::min(multiplexer_.channels()[channel_of(lane)].outbox.max_message(),
-                  host_->options.max_queued_bytes - kMessageCost);
-}
-
-bool Session::within_totals(std::size_t size) const {
-  const std::size_t cost = size + kMessageCost;
-  const std::size_t held = multiplexer_.queued().held() + cost;
-  return held <= host_->options.max_queued_bytes &&
-         (host_->store.queued + cost <= host_->max_total_queued ||
-          held <= host_->max_total_queued / host_->sessions);
-}
-
-bool Session::can_send(LaneId lane, std::size_t size) const {
-  if (stage_ != Stage::open || static_cast<std::size_t>(lane) >= lanes_.size() ||
-      size > limit_of(lane) || !within_totals(size)) {
-    return false;
-  }
-  const Multiplexer::Channel& channel = multiplexer_.channels()[channel_of(lane)];
-  return channel.lane.delivery == Delivery::latest ||
-         channel.outbox.backlog() < host_->options.lane_backlog_bytes;
-}
-
-std::optional<LaneId> Session::writable_again() const {
-  if (!lanes_busy_ || stage_ != Stage::open) return std::nullopt;
-  for (std::size_t i = 0; i < lanes_.size(); ++i) {
-    const auto lane = static_cast<LaneId>(i);
-    if (!multiplexer_.is_active(channel_of(lane))) continue;
-    const std::optional<std::size_t>& refused = multiplexer_.channels()[channel_of(lane)].refused;
-    if (refused && can_send(lane, *refused)) return lane;
-  }
-  return std::nullopt;
-}
-
-void Session::queue(LaneId lane, Bytes message) {
-  host_->on_sending(slot_);
-  last_outbound_lane_ = static_cast<std::uint8_t>(channel_of(lane));
-  const auto [sink, now] = host_->early;
-  if (sink != nullptr && send_early(channel_of(lane), message, now, *sink)) return;
-  multiplexer_.channels()[channel_of(lane)].outbox.push(message);
-  wake_for_lane(channel_of(lane));
-}
-
-absl::Status Session::send(LaneId lane, Bytes message) {
-  if (can_send(lane, message.size())) {
-    queue(lane, message);
-    return absl::OkStatus();
-  }
-  if (absl::Status status = check_message(lane, message.size()); !status.ok()) return status;
-  multiplexer_.channels()[channel_of(lane)].refused = message.size();
-  multiplexer_.activate(channel_of(lane));
-  lanes_busy_ = true;
-  ++rare_.sends_blocked;
-  return absl::ResourceExhaustedError(absl::StrFormat(
-      "lane %d is full, with %d bytes queued for the peer; wait until it is writable",
-      static_cast<int>(lane), multiplexer_.queued().held()));
-}
-
-absl::Status Session::send_or_close(LaneId lane, Bytes message) {
-  if (absl::Status status = check_message(lane, message.size()); !status.ok()) return status;
-  if (!within_totals(message.size())) {
-    close({CloseCode::overflow,
-           absl::StrFormat("the receiver fell %d bytes behind", multiplexer_.queued().held())},
-          {});
-    return reason_.to_status();
-  }
-  queue(lane, message);
-  return absl::OkStatus();
-}
-
-bool Session::receive(Message& message) {
-  const std::optional<std::size_t> channel = multiplexer_.next_readable();
-  return channel && receive(static_cast<LaneId>(*channel - kLoginLane - 1), message);
-}
-
-bool Session::receive(LaneId lane, Message& message) {
-  if (static_cast<std::size_t>(lane) >= lanes_.size()) return false;
-  Inbox& inbox = multiplexer_.channels()[channel_of(lane)].inbox;
-  if (!inbox.readable()) return false;
-  message.lane = lane;
-  inbox.read(message.bytes);
-  if (inbox.owes_credit() && stage_ <= Stage::draining) wake_for_lane(channel_of(lane));
-  return true;
 }
 
 ConnectionStats Session::stats() const {

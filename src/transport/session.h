@@ -6,11 +6,12 @@
 #include <optional>
 #include <utility>
 
-#include "tickwire/transport/connection.h"
-#include "tickwire/transport/keys.h"
+#include "base/token_bucket.h"
 #include "transport/acks.h"
 #include "transport/congestion.h"
+#include "transport/connection.h"
 #include "transport/crypto.h"
+#include "transport/keys.h"
 #include "transport/multiplexer.h"
 #include "transport/noise.h"
 #include "transport/timers.h"
@@ -53,8 +54,6 @@ class Host {
   std::size_t lanes = 0;
   MessageStore store;
   Duration login_timeout{};
-  /// Each session starts with a copy.
-  RateLimit datagram_limit;
   std::size_t max_total_queued = SIZE_MAX;
   std::size_t max_total_unread = SIZE_MAX;
   std::size_t sessions = 0;
@@ -66,6 +65,8 @@ class Host {
   /// When this turn began to read, and the longest that its datagrams can have waited for that.
   Instant read_at{};
   Duration unread_for{};
+  /// For each session.
+  Rate datagram_rate;
   /// Where a message may go from inside `send`, if anywhere.
   struct {
     DatagramSink* sink = nullptr;
@@ -76,13 +77,8 @@ class Host {
   ~Host() = default;
 };
 
-absl::Status validate(const ConnectionOptions& options);
-/// Fails with a message that names the option, unless it is within the bounds.
-absl::Status check_option(const char* name, std::size_t value, std::size_t least, std::size_t most);
-absl::Status check_option(const char* name, Duration value, Duration least);
-
-/// The one implementation of `Connection`, for both sides. It is defined in session.cc (life cycle
-/// and messages), session_send.cc, session_receive.cc and session_move.cc.
+/// The one implementation of `Connection`, for both sides. session.cc has its life cycle and
+/// timers, and the files named after it have the rest.
 class Session final : public Connection {
  public:
   Session(Host& host, Slot slot, const Path& path);
@@ -262,7 +258,7 @@ class Session final : public Connection {
   Instant newest_taken_at_{};
   PacketWindow seen_;
   PacketWindow taken_;
-  RateLimit datagram_limit_;
+  TokenBucket datagram_limit_;
   std::uint64_t datagrams_received_ = 0;
   std::uint64_t bytes_received_ = 0;
   Congestion congestion_;

@@ -40,7 +40,7 @@ void Session::prefetch_inbound_lane() const {
 
 void Session::on_datagram(const Path& from, Bytes datagram, Instant now, DatagramSink& sink) {
   if (aead_ == nullptr || stage_ == Stage::done) return;
-  if (!datagram_limit_.allows(now)) {
+  if (!datagram_limit_.allows(1, host_->datagram_rate, now)) {
     ++rare_.datagrams_rate_limited;
     ++host_->datagrams_rate_limited;
     return;
@@ -59,7 +59,7 @@ void Session::on_datagram(const Path& from, Bytes datagram, Instant now, Datagra
     return;
   }
   // Only genuine datagrams are charged, or a forger could spend a client's allowance.
-  datagram_limit_.spend(now);
+  datagram_limit_.spend(1);
   seen_.add(arrival.packet);
   ++datagrams_received_;
   bytes_received_ += datagram.size();

@@ -93,23 +93,4 @@ class SlotSet {
   std::size_t size_ = 0;
 };
 
-/// Allows one event per interval on average, and a burst of so many after a lull.
-class RateLimit {
- public:
-  /// No limit.
-  RateLimit() = default;
-  RateLimit(std::size_t per_second, std::size_t burst)
-      : interval_(Duration(std::chrono::seconds(1)) / static_cast<Duration::rep>(per_second)),
-        slack_(interval_ * static_cast<Duration::rep>(burst - 1)) {}
-
-  [[nodiscard]] Instant allowed_at() const { return drained_at_ - slack_; }
-  [[nodiscard]] bool allows(Instant now) const { return now >= allowed_at(); }
-  void spend(Instant now) { drained_at_ = (drained_at_ > now ? drained_at_ : now) + interval_; }
-
- private:
-  Duration interval_{};
-  Duration slack_ = Duration::max() / 2;
-  Instant drained_at_{};
-};
-
 }  // namespace tickwire::transport

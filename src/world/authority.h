@@ -6,8 +6,8 @@
 #include <memory>
 #include <vector>
 
+#include "base/mpsc_queue.h"
 #include "replication/batch.h"
-#include "tickwire/base/mpsc_queue.h"
 #include "world/call_router.h"
 #include "world/committer.h"
 #include "world/guests.h"

@@ -110,13 +110,13 @@ absl::Status CallRouter::check_rate(Guest& from, const Request& request) {
   const auto refuse = [&](const auto&... limit) {
     return deny(request, absl::ResourceExhaustedError(absl::StrCat("the limit is ", limit...)));
   };
-  if (!from.calls.take(1, limits.calls_per_second, limits.burst, now)) {
+  if (!from.calls.take(1, {limits.calls_per_second, limits.burst}, now)) {
     return refuse(limits.calls_per_second, " calls a second");
   }
   if (const double rate = kinds[request.number].type->options.rate; rate > 0) {
     from.calls_by_type.resize(kinds.size());
-    Bucket& bucket = from.calls_by_type[static_cast<std::size_t>(request.number)];
-    if (!bucket.take(1, rate, std::max(2 * rate, 1.0), now))
+    TokenBucket& bucket = from.calls_by_type[static_cast<std::size_t>(request.number)];
+    if (!bucket.take(1, {rate, std::max(2 * rate, 1.0)}, now))
       return refuse(rate, " of these a second");
   }
   if (from.running_bytes > limits.running_bytes) {
@@ -150,7 +150,7 @@ absl::Status CallRouter::clear_relay(Request& request) {
   const double burst = rate * kRelayBurstSeconds;
   const double size = std::min(static_cast<double>(request.bytes.size()), burst);
   Guest* from = authority_.guests.find(request.caller);
-  if (from != nullptr && !from->relayed.take(size, rate, burst, core.scheduler.now())) {
+  if (from != nullptr && !from->relayed.take(size, {rate, burst}, core.scheduler.now())) {
     return deny(request, absl::ResourceExhaustedError(absl::StrCat(
                              "the limit is ", rate, " bytes a second to other clients")));
   }

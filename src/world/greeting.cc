@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "schema/description.h"
+#include "transport/connection.h"
 
 namespace tickwire::detail {
 namespace {

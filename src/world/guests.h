@@ -7,27 +7,12 @@
 #include <string>
 #include <vector>
 
+#include "base/token_bucket.h"
 #include "replication/batch.h"
 #include "world/core.h"
 #include "world/peer_line.h"
 
 namespace tickwire::detail {
-
-/// A rate limit that allows bursts.
-class Bucket {
- public:
-  /// It starts full.
-  bool take(double amount, double per_second, double burst, Instant now) {
-    owed_ = std::max(0.0, owed_ - (to_seconds(now - std::exchange(last_, now)) * per_second));
-    if (owed_ + amount > burst) return false;
-    owed_ += amount;
-    return true;
-  }
-
- private:
-  double owed_ = 0;
-  Instant last_{};
-};
 
 /// A client, from its join until its leave hooks have ended.
 struct Guest {
@@ -51,11 +36,11 @@ struct Guest {
   absl::flat_hash_map<EntityId, bool> shown;
   std::size_t shown_after_pruning = 0;
 
-  Bucket calls;
-  Bucket relayed;
-  Bucket writes;
+  TokenBucket calls;
+  TokenBucket relayed;
+  TokenBucket writes;
   /// By call, for the types that have a limit of their own.
-  std::vector<Bucket> calls_by_type;
+  std::vector<TokenBucket> calls_by_type;
   std::size_t running_bytes = 0;
 
   /// Notified when the join hooks have ended, or never will.

@@ -191,7 +191,8 @@ Leases::Verdict Leases::read_values(Record& record, Guest& from, Tenancy& tenanc
   }
   const std::size_t work = std::min(held, kMaxOwnerValueBytes) + (in.bits_left() / 8);
   const double cost = kProposalBytes + static_cast<double>(work);
-  if (!from.writes.take(cost, kWriteBytesPerSecond, kWriteBurstBytes, authority_.scheduler.now())) {
+  if (!from.writes.take(cost, {kWriteBytesPerSecond, kWriteBurstBytes},
+                        authority_.scheduler.now())) {
     return Verdict::refused;
   }
   while (in.bits_left() > 0) {

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "tickwire/task/task.h"
-#include "tickwire/transport/connection.h"
 #include "tickwire/transport/login.h"
 #include "tickwire/transport/messages.h"
+#include "tickwire/transport/stats.h"
 
 namespace tickwire::detail {
 

@@ -5,12 +5,31 @@
 #include <thread>
 #include <vector>
 
-#include "tickwire/base/ids.h"
-#include "tickwire/base/mpsc_queue.h"
+#include "base/mpsc_queue.h"
+#include "base/packets.h"
+#include "base/token_bucket.h"
 #include "tickwire/base/report.h"
 
 namespace tickwire {
 namespace {
+
+TEST(TokenBucket, AllowsABurstAndThenItsRateFromTheTimeThatItNames) {
+  constexpr Rate kRate{.per_second = 7, .burst = 3};
+  TokenBucket bucket;
+  Instant now(std::chrono::hours(1000));
+  EXPECT_FALSE(bucket.take(4, kRate, now));
+  EXPECT_TRUE(bucket.take(3, kRate, now));
+  EXPECT_FALSE(bucket.take(1, kRate, now));
+  const Instant start = now;
+  for (int i = 0; i < 700; ++i) {
+    now = bucket.allowed_at(1, kRate);
+    ASSERT_FALSE(bucket.take(1, kRate, now - std::chrono::microseconds(1)));
+    ASSERT_TRUE(bucket.take(1, kRate, now));
+  }
+  EXPECT_NEAR(to_seconds(now - start), 100, 1e-6);
+  EXPECT_FALSE(bucket.take(4, kRate, now + std::chrono::hours(1)));
+  EXPECT_TRUE(bucket.take(1e9, Rate::or_unlimited(0, 1), now));
+}
 
 TEST(MpscQueue, AnswersFullAndLeavesTheValueWithTheCaller) {
   MpscQueue<std::unique_ptr<int>> queue(2);

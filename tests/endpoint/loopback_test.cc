@@ -4,6 +4,7 @@
 #include <thread>
 
 #include "endpoint/rig.h"
+#include "io/resolve.h"
 #include "tickwire/base/random.h"
 
 namespace tickwire::testing {

@@ -205,7 +205,7 @@ TEST_F(Frames, ASteadyFrameAndItsRollbackAllocateNothing) {
     for (;; ++calls) co_await loop.next(Stage::fixed_update);
   });
   std::vector<std::byte> saved;
-  ASSERT_TRUE(loop.save(saved).ok());
+  ASSERT_TRUE(loop.save(saved).ok() && loop.restore(saved).ok());
   const std::size_t before = allocations();
   for (int i = 0; i < 10; ++i) {
     EXPECT_TRUE(loop.save(saved).ok() && loop.run_frame(2).ok() && loop.restore(saved).ok());
@@ -246,6 +246,20 @@ TEST_F(Frames, AStateThatDoesNotFitIsRefusedWithNothingChanged) {
   add_module();
   EXPECT_TRUE(absl::IsFailedPrecondition(loop.restore(saved)));
   EXPECT_EQ(loop.tick(), Tick{1});
+}
+
+TEST_F(Frames, WhenAModuleRefusesTheTickAndTheModulesBeforeItStayAsTheyWere) {
+  Probe& first = add_module();
+  Probe& last = add_module();
+  first.state = {std::byte{1}};
+  std::vector<std::byte> saved;
+  ASSERT_TRUE(loop.save(saved).ok());
+  frame(3);
+  first.state = {std::byte{2}};
+  last.broken = true;
+  EXPECT_EQ(loop.restore(saved), absl::DataLossError("jammed"));
+  EXPECT_EQ(first.state, std::vector{std::byte{2}});
+  EXPECT_EQ(loop.tick(), Tick{3});
 }
 
 TEST_F(Frames, AModuleThatCannotSaveOrRestoreGivesAnError) {

@@ -14,6 +14,7 @@
 #include <thread>
 
 #include "io/helpers.h"
+#include "io/threads.h"
 
 namespace tickwire {
 namespace {

@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "io/open_socket.h"
 #include "io/real_sockets.h"
 
 namespace tickwire {

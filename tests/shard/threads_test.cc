@@ -6,6 +6,7 @@
 #include <future>
 #include <thread>
 
+#include "io/threads.h"
 #include "shard/venue.h"
 #include "tickwire/base/random.h"
 

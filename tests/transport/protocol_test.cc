@@ -6,6 +6,7 @@
 #include <sstream>
 
 #include "task/allocations.h"
+#include "transport/message_rules.h"
 #include "transport/raw_peer.h"
 #include "transport/rig.h"
 

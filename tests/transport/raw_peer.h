@@ -5,9 +5,9 @@
 #include <optional>
 #include <vector>
 
-#include "tickwire/transport/dialer.h"
-#include "tickwire/transport/listener.h"
+#include "transport/dialer.h"
 #include "transport/handshake.h"
+#include "transport/listener.h"
 
 namespace tickwire::testing {
 

@@ -7,19 +7,6 @@
 #include "tickwire/base/random.h"
 
 namespace tickwire::testing {
-namespace {
-
-void require(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
-}
-
-template <typename T>
-T required(absl::StatusOr<T> result) {
-  require(result.status());
-  return *std::move(result);
-}
-
-}  // namespace
 
 Data bytes_of(std::string_view text) {
   const Bytes bytes = std::as_bytes(std::span(text));
@@ -49,7 +36,7 @@ std::uint32_t serial_of(Bytes bytes) {
   return std::memcmp(expected.data(), bytes.data(), bytes.size()) == 0 ? serial : UINT32_MAX;
 }
 
-Address address(std::string_view text) { return required(Address::parse(text)); }
+Address address(std::string_view text) { return Address::parse(text).value(); }
 
 SecretSeed seed(std::uint64_t number) {
   SecretSeed result;
@@ -59,7 +46,10 @@ SecretSeed seed(std::uint64_t number) {
 
 Link link(double loss) { return Link::both_ways({.delay = 50ms, .loss = loss}); }
 
-void set_link(Tap& end, const Link& conditions) { require(end.socket->set_link(conditions)); }
+void set_link(Tap& end, const Link& conditions) {
+  const absl::Status status = end.socket->set_link(conditions);
+  if (!status.ok()) throw absl::BadStatusOrAccess(status);
+}
 
 void set_outage(Tap& end) { set_link(end, Link::both_ways({.outage = true})); }
 
@@ -101,23 +91,25 @@ void ClientEnd::on_connected(Connection& opened, Bytes welcome) {
 
 Rig::Rig(ListenerOptions options, std::uint64_t run_seed)
     : network(run_seed), next_seed_(run_seed << 32U) {
-  server.socket = required(network.open(address("192.0.2.1:7777")));
-  server.listener = required(
-      Listener::create(PrivateKey::development(), std::move(options), seed(next_seed_++), server));
+  server.socket = network.open(address("192.0.2.1:7777")).value();
+  server.listener =
+      Listener::create(PrivateKey::development(), std::move(options), seed(next_seed_++), server)
+          .value();
 }
 
 ClientEnd& Rig::dial(const Link& conditions, DialerOptions options, const PublicKey& key) {
   ClientEnd& client = *clients.emplace_back(std::make_unique<ClientEnd>());
-  client.socket = required(network.open(address("198.51.100.1:0"), conditions));
-  client.dialer = required(Dialer::create(server.socket->local_address(), key, std::move(options),
-                                          seed(next_seed_++), client));
+  client.socket = network.open(address("198.51.100.1:0"), conditions).value();
+  client.dialer = Dialer::create(server.socket->local_address(), key, std::move(options),
+                                 seed(next_seed_++), client)
+                      .value();
   return client;
 }
 
 ClientEnd& Rig::join(const Link& conditions, DialerOptions options) {
   ClientEnd& client = dial(conditions, std::move(options));
   run_until([&] { return client.connection != nullptr || client.closed; }, 30s);
-  if (client.closed) require(client.closed->to_status());
+  if (client.closed) throw absl::BadStatusOrAccess(client.closed->to_status());
   if (client.connection == nullptr) throw std::runtime_error("the connect never ended");
   return client;
 }

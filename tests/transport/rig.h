@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "tickwire/io/virtual_network.h"
-#include "tickwire/transport/dialer.h"
-#include "tickwire/transport/listener.h"
+#include "transport/dialer.h"
+#include "transport/listener.h"
 
 namespace tickwire::testing {
 

@@ -9,9 +9,9 @@
 
 #include "tickwire/task/await_argument.h"
 #include "tickwire/task/task.h"
-#include "tickwire/transport/connection.h"
 #include "tickwire/transport/login.h"
 #include "tickwire/transport/messages.h"
+#include "tickwire/transport/stats.h"
 
 namespace tickwire {
 

@@ -11,9 +11,10 @@
 #include "tickwire/base/report.h"
 #include "tickwire/io/link.h"
 #include "tickwire/task/scheduler.h"
-#include "tickwire/transport/dialer.h"
-#include "tickwire/transport/listener.h"
+#include "tickwire/transport/keys.h"
 #include "tickwire/transport/login.h"
+#include "tickwire/transport/options.h"
+#include "tickwire/transport/stats.h"
 
 namespace tickwire {
 

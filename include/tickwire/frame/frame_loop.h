@@ -55,8 +55,8 @@ class FrameLoop {
   /// Tasks and callbacks are not part of it. A buffer that is reused stops allocating.
   absl::Status save(std::vector<std::byte>& out) const;
 
-  /// Goes back to a saved state. Bytes of the wrong shape, or from before a module was added, are
-  /// refused with nothing changed. If a module fails, those before it stay restored.
+  /// Goes back to a saved state. On failure nothing has changed: bytes of the wrong shape, or from
+  /// before a module was added, are refused, and if a module refuses, those before it are put back.
   absl::Status restore(Bytes saved);
 
  private:
@@ -67,6 +67,8 @@ class FrameLoop {
   };
 
   Listeners& listeners(Stage stage) { return listeners_.at(static_cast<std::size_t>(stage)); }
+  absl::Status save_first(std::size_t modules, std::vector<std::byte>& out) const;
+  absl::Status restore_first(std::size_t modules, Bytes saved, std::size_t& restored);
   void run_stage(Stage stage);
   void run_modules(Stage stage, std::size_t how_many);
   void run_callbacks(Stage stage, std::size_t how_many);
@@ -76,6 +78,8 @@ class FrameLoop {
   Tick tick_{};
   std::optional<Stage> stage_;
   std::vector<Module*> modules_;
+  /// What a `restore` that fails goes back to.
+  std::vector<std::byte> undo_;
   std::array<Listeners, kStageCount> listeners_;
 };
 

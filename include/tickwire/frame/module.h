@@ -25,6 +25,7 @@ class Module {
   virtual void save(std::vector<std::byte>& /*out*/) const {}
 
   /// Goes back to an earlier state. `saved` is exactly what `save` appended, at any alignment.
+  /// One that fails must change nothing.
   virtual absl::Status restore(Bytes /*saved*/) { return absl::OkStatus(); }
 };
 

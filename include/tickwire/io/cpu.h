@@ -4,8 +4,6 @@
 
 #include <memory>
 #include <optional>
-#include <string>
-#include <string_view>
 #include <vector>
 
 #include "tickwire/base/time.h"
@@ -15,7 +13,7 @@ namespace tickwire {
 struct PinOptions {
   /// False leaves the thread to the system's scheduler.
   bool enabled = true;
-  /// The CPUs to choose among, by the system's numbers. Empty means all of `allowed_cpus()`.
+  /// The CPUs to choose among, by the system's numbers. Empty means all that the process has.
   std::vector<int> cpus;
 };
 
@@ -43,23 +41,9 @@ class CpuClaim {
   std::unique_ptr<Held> held_;
 };
 
-/// The process's affinity mask, which is that of its first thread, in rising order.
-std::vector<int> allowed_cpus();
-
 /// How many threads the process can run at once: the CPUs of its mask, or the whole CPUs of its
 /// control group's quota if those are fewer. At least 1.
 int usable_cpu_count();
-
-/// The whole CPUs that the quotas of a process's control groups, of either version, allow. `groups`
-/// is the text of its `/proc/PID/cgroup`, and `root` is where they are mounted.
-std::optional<int> cpu_quota(std::string_view groups, const std::string& root);
-
-/// Names the calling thread and gives it the process's whole mask, since a pinned thread may have
-/// started it.
-void become_helper_thread(std::string_view name);
-
-/// Names the calling thread for debuggers and profilers. Linux keeps the first 15 bytes.
-void name_this_thread(std::string_view name);
 
 /// CPU time used so far, in user code and in the kernel.
 Duration thread_cpu_time();

@@ -8,7 +8,6 @@
 #include <memory>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "tickwire/base/address.h"
 #include "tickwire/base/bytes.h"
@@ -136,13 +135,6 @@ struct SocketOptions {
 /// Binds a socket. The error names the address, the cause and what to do.
 absl::StatusOr<std::unique_ptr<Socket>> open_socket(const SocketOptions& options);
 
-/// Binds `count` sockets, at most 255, to one port. The byte at `steering_offset` of a datagram is
-/// the index of the socket that gets it; if there is none such, its sender's address picks one.
-/// Each may go to a thread of its own. Closing one renumbers the rest. More than one needs Linux.
-absl::StatusOr<std::vector<std::unique_ptr<Socket>>> open_socket_group(const SocketOptions& options,
-                                                                       std::size_t count,
-                                                                       std::size_t steering_offset);
-
 /// Opens a portable socket on a free port that talks to `server` alone. It holds one descriptor,
 /// and two more once it has waited. A program that opens no other kind does not link liburing.
 absl::StatusOr<std::unique_ptr<Socket>> open_client_socket(const Address& server);
@@ -150,11 +142,5 @@ absl::StatusOr<std::unique_ptr<Socket>> open_client_socket(const Address& server
 /// Like `Address::parse`, but also looks up names such as `localhost:7777`, preferring IPv4.
 /// A look-up blocks, so keep it out of the tick.
 absl::StatusOr<Address> resolve(std::string_view host_and_port);
-
-/// The same, but gives every address: in the system's order, with IPv4 and IPv6 taking turns.
-absl::StatusOr<std::vector<Address>> resolve_all(std::string_view host_and_port);
-
-/// Whether the text is a host name and a valid port, so that `resolve` would look it up.
-bool names_a_host(std::string_view host_and_port);
 
 }  // namespace tickwire

@@ -3,6 +3,8 @@
 #include <absl/status/status.h>
 
 #include <coroutine>
+#include <cstdint>
+#include <functional>
 
 #include "tickwire/base/report.h"
 #include "tickwire/base/time.h"
@@ -11,6 +13,12 @@
 #include "tickwire/task/timer_heap.h"
 
 namespace tickwire {
+namespace detail {
+
+/// Whom a task's time is charged to, such as a room. Zero is nobody.
+enum class Sponsor : std::uint64_t {};
+
+}  // namespace detail
 
 /// Runs tasks on one thread, on the time that it is given. It must outlive its scopes.
 class Scheduler {
@@ -52,16 +60,26 @@ class Scheduler {
   /// Hands a fault to the reporter. If that throws, both faults go to standard error.
   void report(const absl::Status& fault) const;
 
+  // For the library. A scope and its tasks belong to the sponsor at work when the scope was made.
+
+  [[nodiscard]] detail::Sponsor sponsor() const { return sponsor_; }
+  void work_for(detail::Sponsor next);
+  /// `callback` gets the sponsor whose work has just ended, each time that another's begins.
+  void on_sponsor_change(std::function<void(detail::Sponsor)> callback);
+
  private:
   friend detail::Strand;
 
   void drain();
+  void run(detail::Strand& strand);
 
   Instant now_;
   detail::List<detail::Waiter> ready_;
   detail::List<detail::Waiter> yielded_;
   detail::TimerHeap timers_;
   Reporter reporter_;
+  detail::Sponsor sponsor_{};
+  std::function<void(detail::Sponsor)> on_sponsor_change_;
 };
 
 }  // namespace tickwire

@@ -24,7 +24,7 @@ class Scope {
     const Scope* scope_;
   };
 
-  explicit Scope(Scheduler& scheduler) : scheduler_(&scheduler) {}
+  explicit Scope(Scheduler& scheduler) : scheduler_(&scheduler), sponsor_(scheduler.sponsor()) {}
   Scope(const Scope&) = delete;
   Scope& operator=(const Scope&) = delete;
   ~Scope();
@@ -66,6 +66,7 @@ class Scope {
   }
 
   Scheduler* scheduler_;
+  detail::Sponsor sponsor_;
   detail::List<detail::Member> tasks_;
   Signal emptied_;
 };

@@ -7,19 +7,9 @@
 #include <string>
 #include <string_view>
 
-#include "tickwire/base/address.h"
-
 namespace tickwire {
 
 using KeyBytes = std::array<std::byte, 32>;
-
-/// The secret randomness that one `Listener` or `Dialer` draws on. Never use a seed twice.
-struct SecretSeed {
-  KeyBytes bytes{};
-
-  /// From the system's secure generator.
-  static SecretSeed generate();
-};
 
 /// Identifies a server. Ship it with the client: it is no secret.
 struct PublicKey {
@@ -68,9 +58,5 @@ class PrivateKey {
   KeyBytes bytes_;
   bool chosen_ = true;
 };
-
-/// Fails, saying how to make a key, if `key` is the development key and `address` is not loopback.
-/// Call it before binding to or dialling `address`.
-absl::Status check_key_suits(const PublicKey& key, const Address& address);
 
 }  // namespace tickwire

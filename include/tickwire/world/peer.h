@@ -8,9 +8,9 @@
 
 #include "tickwire/task/await_argument.h"
 #include "tickwire/task/task.h"
-#include "tickwire/transport/connection.h"
 #include "tickwire/transport/login.h"
 #include "tickwire/transport/messages.h"
+#include "tickwire/transport/stats.h"
 #include "tickwire/world/entity.h"
 #include "tickwire/world/input.h"
 

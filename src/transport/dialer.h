@@ -2,25 +2,12 @@
 
 #include <absl/status/statusor.h>
 
-#include <cstddef>
 #include <memory>
-#include <vector>
 
-#include "tickwire/transport/connection.h"
-#include "tickwire/transport/keys.h"
+#include "transport/connection.h"
+#include "transport/keys.h"
 
 namespace tickwire {
-
-struct DialerOptions {
-  ConnectionOptions connection;
-  /// These two reach `ListenerEvents::on_hello`, and are sent only to a server that proved its key.
-  std::vector<std::byte> application;
-  std::vector<std::byte> credential;
-  /// How long the handshake is retried, from the first `poll`.
-  Duration connect_timeout = std::chrono::seconds(5);
-  /// How long the server may then take to accept or refuse.
-  Duration login_timeout = std::chrono::seconds(15);
-};
 
 class DialerEvents : public ConnectionEvents {
  public:

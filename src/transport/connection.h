@@ -2,17 +2,18 @@
 
 #include <absl/status/status.h>
 
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
 
+#include "base/packets.h"
 #include "tickwire/base/bytes.h"
 #include "tickwire/base/datagram.h"
-#include "tickwire/base/ids.h"
 #include "tickwire/base/time.h"
 #include "tickwire/transport/close_reason.h"
 #include "tickwire/transport/lane.h"
+#include "tickwire/transport/options.h"
+#include "tickwire/transport/stats.h"
 
 namespace tickwire {
 
@@ -24,79 +25,6 @@ inline constexpr std::size_t kMaxStateBytes = kMaxDatagramBytes - kUpstreamOverh
 /// The most that a client's hello and credential may hold together, and a server's welcome.
 inline constexpr std::size_t kMaxHelloBytes = std::size_t{16} << 10U;
 inline constexpr std::size_t kMaxWelcomeBytes = std::size_t{1} << 20U;
-
-/// Settings that each end picks for itself.
-struct ConnectionOptions {
-  /// After this much silence the connection is suspended.
-  Duration silence_timeout = std::chrono::seconds(10);
-  /// How much longer a suspended connection waits for its peer. Zero closes it at once.
-  Duration resume_grace = std::chrono::seconds(30);
-  /// `send` refuses while a lane holds this much that has not left yet.
-  std::size_t lane_backlog_bytes = std::size_t{256} << 10U;
-  /// The most that all lanes together hold, unsent or unacknowledged.
-  std::size_t max_queued_bytes = 2 * kMaxMessageBytes;
-  /// Congestion control never goes above this many bytes a second.
-  std::size_t max_send_rate = 250'000'000;
-  /// False uses ChaCha20-Poly1305 even where the processor has AES instructions.
-  bool allow_aes = true;
-};
-
-struct ConnectionStats {
-  /// Smoothed, and without the time for which the peer held its ack. Zero until measured.
-  Duration round_trip{};
-  /// The mean change from one round trip to the next.
-  Duration jitter{};
-  /// The recent share of sent datagrams that were lost or declined.
-  double loss = 0;
-  /// What congestion control allows state and messages together, in bytes a second.
-  std::size_t send_rate = 0;
-  /// Messages that are unsent or unacknowledged, and ones that arrived and were not read yet.
-  /// Each counts 64 bytes more than its size, here and in every limit on a queue.
-  std::size_t queued_bytes = 0;
-  std::size_t unread_bytes = 0;
-
-  std::uint64_t datagrams_sent = 0;
-  std::uint64_t bytes_sent = 0;
-  std::uint64_t datagrams_received = 0;
-  std::uint64_t bytes_received = 0;
-  /// Datagrams that were forged, damaged, repeated or too late.
-  std::uint64_t datagrams_rejected = 0;
-  std::uint64_t datagrams_rate_limited = 0;
-  std::uint64_t fragments_resent = 0;
-  /// Calls of `send` that met back-pressure.
-  std::uint64_t sends_blocked = 0;
-  /// Unreliable messages that found their lane full of unread ones, or never became whole.
-  std::uint64_t messages_dropped = 0;
-  /// Messages on `latest` lanes that gave way to a newer one at this end.
-  std::uint64_t messages_superseded = 0;
-  std::uint64_t address_changes = 0;
-  std::uint64_t resumes = 0;
-};
-
-/// What the bytes of one end's datagrams were for. Together they are all that it sent.
-struct SentBytes {
-  /// Key exchanges, cookies, and the hello or the welcome.
-  std::uint64_t handshakes = 0;
-  /// The header and the tag of each sealed datagram.
-  std::uint64_t sealing = 0;
-  std::uint64_t state = 0;
-  /// Messages by lane, as they first left, and what had to leave again.
-  std::array<std::uint64_t, kMaxLanes> lanes{};
-  std::uint64_t resent = 0;
-  /// Acks, keep-alives, credit, closes, and the heads of frames.
-  std::uint64_t control = 0;
-};
-
-enum class ConnectionPhase : std::uint8_t {
-  /// The handshake or the login is under way.
-  connecting,
-  open,
-  /// Silent for too long, but able to resume. Messages can still be queued.
-  suspended,
-  /// `close` was called, and queued messages are leaving.
-  closing,
-  closed,
-};
 
 /// Whether a state datagram may also carry an ack and queued messages.
 enum class Piggyback : bool { nothing, allowed };

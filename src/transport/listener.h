@@ -6,10 +6,9 @@
 #include <cstdint>
 #include <memory>
 #include <string_view>
-#include <vector>
 
-#include "tickwire/transport/connection.h"
-#include "tickwire/transport/keys.h"
+#include "transport/connection.h"
+#include "transport/keys.h"
 
 namespace tickwire {
 
@@ -17,69 +16,6 @@ namespace tickwire {
 /// It is `kAnyShard` until the client has a connection id.
 inline constexpr std::size_t kShardByteOffset = 4;
 inline constexpr std::uint8_t kAnyShard = 0xff;
-
-struct ListenerOptions {
-  ConnectionOptions connection;
-  /// Clients learn these when they are accepted.
-  std::vector<Lane> lanes = {
-      {Delivery::ordered}, {Delivery::unordered}, {Delivery::unreliable}, {Delivery::latest}};
-  std::size_t max_clients = 4096;
-
-  /// Clients between their first datagram and `accept`, in all and from one IPv4 address or IPv6
-  /// /48. Any more are told to keep trying. The last quarter is for addresses that have none.
-  std::size_t max_pending = 2048;
-  std::size_t max_pending_per_address = 1024;
-  /// The time from the handshake to `accept`, after which a client is refused.
-  Duration login_timeout = std::chrono::seconds(10);
-  /// A key exchange takes about 0.2 ms. These bound what a rush of them takes from the game.
-  std::size_t handshakes_per_poll = 16;
-  std::size_t handshakes_per_second = 1200;
-
-  std::size_t max_client_message_bytes = std::size_t{64} << 10U;
-  /// Unread messages from one client, split evenly among the lanes. A lane may pass its part by one
-  /// message, and then holds back its sender.
-  std::size_t max_unread_bytes = std::size_t{1} << 20U;
-  /// Totals over all clients. Past one, a client that holds more than an even share gets no more:
-  /// `send` refuses, and a broadcast or a further message from it closes it with `overflow`.
-  std::size_t max_total_queued_bytes = std::size_t{256} << 20U;
-  std::size_t max_total_unread_bytes = std::size_t{256} << 20U;
-  /// From one client, with bursts of a second's worth. The rest are dropped. Zero lifts the limit.
-  std::size_t max_datagrams_per_second = 5000;
-
-  /// Written into every connection id.
-  std::uint8_t shard = 0;
-};
-
-struct ListenerStats {
-  std::size_t clients = 0;
-  std::size_t pending = 0;
-  /// Clients, pending ones that have keys, and closed ones that still repeat their reason.
-  std::size_t connections = 0;
-  std::size_t queued_bytes = 0;
-  std::size_t unread_bytes = 0;
-
-  /// Datagrams that were no handshake and named no connection.
-  std::uint64_t strays = 0;
-  /// Datagrams that were handed on to another shard.
-  std::uint64_t forwarded = 0;
-  /// Ids of moved connections that were given up early, because too many had moved lately.
-  std::uint64_t ids_forgotten = 0;
-  std::uint64_t key_exchanges = 0;
-  /// Handshakes that were made for another key, or damaged.
-  std::uint64_t handshakes_failed = 0;
-  /// Handshakes that met a limit on pending clients.
-  std::uint64_t handshakes_deferred = 0;
-  std::uint64_t cookies_sent = 0;
-  std::uint64_t logins_timed_out = 0;
-  std::uint64_t refused_as_full = 0;
-  std::uint64_t overflows = 0;
-
-  /// Those of `ConnectionStats`, over all connections that it has had.
-  std::uint64_t datagrams_rejected = 0;
-  std::uint64_t datagrams_rate_limited = 0;
-  std::uint64_t messages_dropped = 0;
-  SentBytes sent;
-};
 
 /// What a client sends once the handshake has proven the server.
 struct Hello {
