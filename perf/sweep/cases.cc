@@ -214,6 +214,46 @@ Cost churn_in_sight(int each_tick) { return churn(each_tick, 10'000, true); }
 Cost churn_for_all(int each_tick) { return churn(each_tick, 0, false); }
 Cost churn_among_many(int staying) { return churn(10, staying, false); }
 
+/// Each tick has a write, a call, an order, a transfer and a new parent, each for another entity.
+Cost changes_among_many(int staying) {
+  constexpr int kKinds = 5;
+  Stand stand(things());
+  tw::World& world = stand.world();
+  const std::vector<tw::Ref<Thing>> all = scatter(stand, staying, 700);
+  stand.add_clients(kFewClients);
+  stand.prepare(holds<Thing>(staying));
+  const auto stride = static_cast<std::size_t>(staying / kTicks);
+  for (std::size_t i = 0; i < kTicks * stride; i += stride) {
+    stand.step([&] {
+      all[i].edit()->mark = 1;
+      all[i + 1].tell(Shout{"hear ye"}).IgnoreError();
+      for (const tw::Peer& peer : world.peers()) peer.hide(all[i + 2]);
+      all[i + 3].set_owner(world.peers().front(), tw::ActiveSide::owner);
+      all[i + 4].set_parent(all[i]);
+    });
+  }
+  return stand.finish(kKinds * kTicks, holds<Thing>(staying - kTicks));
+}
+
+/// Ten entities come and go each tick while the clients get the rest.
+Cost join_to_many(int staying) {
+  Stand stand(things());
+  scatter(stand, staying, 700);
+  stand.prepare(anything);
+  stand.add_clients(kFewClients);
+  std::vector<tw::Ref<Thing>> passing;
+  const auto is_short = [&](const auto& client) {
+    return std::cmp_less(client->template count<Thing>(), staying);
+  };
+  while (std::ranges::any_of(stand.clients(), is_short)) {
+    stand.step([&] {
+      for (const tw::Ref<Thing> each : std::exchange(passing, scatter(stand, 10, 700)))
+        stand.world().despawn(each);
+    });
+  }
+  return stand.finish(staying, anything);
+}
+
 Cost teleports(int count) {
   constexpr int kTimes = 5;
   const double side = 10 * std::sqrt(count);
@@ -348,6 +388,8 @@ constexpr Case kCases[] = {
     {"spawns a tick, with viewpoints", "entity", 10, churn_in_sight},
     {"spawns a tick, seen by all", "entity", 10, churn_for_all},
     {"entities at rest beside 10 spawns", "entity spawned", 300, churn_among_many},
+    {"entities at rest beside 5 changes", "change", 300, changes_among_many},
+    {"entities that a joiner is sent", "entity", 1000, join_to_many},
     {"entities teleported at once", "entity", 1000, teleports},
     {"transfers a tick", "transfer", 10, transfers},
     {"clients joining at once", "client", 10, joins},

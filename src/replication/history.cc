@@ -130,6 +130,7 @@ void History::store(const Rows& rows, Tick previous) {
   Block* frame = frame_at(entities_->now);
   const std::uint32_t* columns = entities_->columns.data();
   Age* ages = entities_->ages.data();
+  const std::size_t most_stirred = entities_->most_stirred();
   wire::with_block_count(format_->blocks(), [=, this, &rows](auto blocks) {
     const Block* row = rows.blocks.data();
     for (const EntityIndex entity : rows.entities) {
@@ -143,7 +144,7 @@ void History::store(const Rows& rows, Tick previous) {
         copy_row(row, frame + (column * blocks), blocks);
         const std::uint8_t age =
             std::exchange(ages[static_cast<std::size_t>(entity)].bits, kJustChanged);
-        if (age != 0 && entities_->stirred.size() < Entities::kMaxStirred) [[unlikely]] {
+        if (age != 0 && entities_->stirred.size() < most_stirred) [[unlikely]] {
           entities_->stirred.push_back(entity);
         }
       }

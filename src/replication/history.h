@@ -58,10 +58,13 @@ struct Entities {
   /// The ages, as bits, of the ticks that were committed. The others only repeat the tick before.
   std::uint64_t committed = 0;
 
-  /// The entities that changed in this batch but not in the one before, unless they fill the list.
-  /// Only such a one can be news to a quiet stream.
-  static constexpr std::size_t kMaxStirred = 64;
+  /// Finding one entity among a client's slots costs about as much as going through so many.
+  static constexpr std::size_t kSlotsForAFind = 16;
+
+  /// The entities that changed in this batch but not in the one before, unless they reach
+  /// `most_stirred`. Only such a one can be news to a quiet stream.
   std::vector<EntityIndex> stirred;
+  [[nodiscard]] std::size_t most_stirred() const { return 64 + (ages.size() / kSlotsForAFind); }
 
   void add(const Spawn& spawn);
   void set_traits(EntityIndex entity, const Traits& traits);

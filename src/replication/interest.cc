@@ -5,6 +5,7 @@
 #include <cmath>
 #include <glm/geometric.hpp>
 #include <limits>
+#include <ranges>
 
 #include "replication/margins.h"
 
@@ -13,28 +14,33 @@ namespace {
 
 using Key = KeyedLists::Key;
 
-/// Past this many jumps or spawns in a tick, testing each against a client costs more than a
-/// refresh.
-constexpr std::size_t kMaxJumps = 256;
+/// Past this many stirred entities, testing each against a client costs more than it saves.
+constexpr std::size_t kMaxStirs = 64;
 
 /// Where an entity is before its spawn and after its despawn. It is near nothing.
 constexpr glm::vec3 kNowhere{std::numeric_limits<float>::quiet_NaN()};
 
 }  // namespace
 
+template <typename Change>
+void Interest::note(std::vector<Change>& changes, const Change& change) {
+  if (changes.size() >= most_changes(rules_.size())) {
+    all_stale_ = true;
+  } else {
+    changes.push_back(change);
+  }
+}
+
 void Interest::begin_batch() {
-  jumps_.clear();
-  jumps_.reserve(kMaxJumps);
-  turnover_.clear();
-  turnover_.reserve(kMaxJumps);
-  stale_owners_.clear();
+  const auto reset = [](auto&... lists) { ((lists.clear(), lists.reserve(most_changes(0))), ...); };
+  reset(jumps_, turnover_, rearranged_, personal_, touched_, candidates_);
   all_stale_ = false;
   longest_step2_ = 0;
 }
 
 void Interest::remove(EntityIndex entity) {
-  if (in_grid(entity)) note_jump(places_[entity].position, kNowhere);
-  note_turnover(entity);
+  if (in_grid(entity)) note(jumps_, {spots_[entity].position, kNowhere, entity});
+  note(turnover_, {entity, in_grid(entity)});
   if (std::exchange(rules_[entity], Rule::gone) == Rule::with_parent) --children_;
   homes_.file(entity, Key::none);
   by_owner_.file(entity, Key::none);
@@ -42,17 +48,16 @@ void Interest::remove(EntityIndex entity) {
 
 void Interest::note_traits(EntityIndex entity, const Traits& traits) {
   const Traits& before = entities_.details[entity].traits;
-  all_stale_ |= traits.parent != before.parent || stale_owners_.size() >= kMaxJumps;
-  if (traits.owner == before.owner || all_stale_) return;
-  stale_owners_.push_back(before.owner);
-  stale_owners_.push_back(traits.owner);
+  if (traits.parent != before.parent) note(rearranged_, entity);
+  if (traits.owner == before.owner) return;
+  for (const PeerId peer : {before.owner, traits.owner}) personal_.push_back({peer, entity});
 }
 
 void Interest::describe(EntityIndex entity, bool located) {
   const Traits& traits = entities_.details[entity].traits;
   const bool spawned = rules_.reach(entity) == Rule::gone;
   if (spawned) {
-    places_.reach(entity).position = located ? kNowhere : glm::vec3(0);
+    spots_.reach(entity).position = located ? kNowhere : glm::vec3(0);
     ordered_.reach(entity) = 0;
   }
   const Rule before = rules_[entity];
@@ -69,9 +74,9 @@ void Interest::describe(EntityIndex entity, bool located) {
     rules_[entity] = Rule::anywhere;
     homes_.file(entity, traits.owner_only ? Key::none : group_key(traits.group));
   }
-  if (!spawned && rules_[entity] != before) all_stale_ = true;
+  if (!spawned && rules_[entity] != before) note(rearranged_, entity);
   by_owner_.file(entity, owner_key(traits.owner));
-  if (spawned) note_turnover(entity);
+  if (spawned) note(turnover_, {entity, in_grid(entity)});
 }
 
 void Interest::move(const Rows& rows, const RowFormat& format) {
@@ -84,11 +89,11 @@ void Interest::move(const Rows& rows, const RowFormat& format) {
   const std::size_t blocks = format.blocks();
   const wire::Block* row = rows.blocks.data();
   for (const EntityIndex entity : rows.entities) {
-    Place& place = places_[entity];
-    const simd::Floats from = place.point();
+    Spot& spot = spots_[entity];
+    const simd::Floats from = spot.point();
     const simd::Floats to = locate(row);
-    // This clears the mark too, which only a refresh under way needs.
-    std::memcpy(reinterpret_cast<std::byte*>(&place), &to, sizeof to);
+    // This clears the mark too, which only an update under way needs.
+    std::memcpy(reinterpret_cast<std::byte*>(&spot), &to, sizeof to);
     row += blocks;
     if (!in_grid(entity)) continue;
     const float step2 = distance2(from, to);
@@ -97,7 +102,7 @@ void Interest::move(const Rows& rows, const RowFormat& format) {
       if (!simd::any(grid.cell_of(from) ^ grid.cell_of(to))) [[likely]]
         continue;
     } else {
-      note_jump({from[0], from[1], from[2]}, place.position);
+      note(jumps_, {{from[0], from[1], from[2]}, spot.position, entity});
     }
     file_in_grid(entity);
   }
@@ -138,11 +143,13 @@ void Interest::apply(const ViewCommand& command, Sight& sight) {
 
 void Interest::end_batch() {
   travel_ += std::sqrt(longest_step2_);
+  std::ranges::sort(personal_, {},
+                    [](const Personal& each) { return std::pair(each.peer, each.entity); });
   stirs_.clear();
-  stirs_.reserve(Entities::kMaxStirred);
-  stirred_anywhere_ = entities_.stirred.size() == Entities::kMaxStirred;
-  for (const EntityIndex entity : entities_.stirred) {
-    stirs_.push_back(places_[entity].position);
+  stirs_.reserve(kMaxStirs);
+  stirred_anywhere_ = entities_.stirred.size() >= kMaxStirs;
+  for (const EntityIndex entity : entities_.stirred | std::views::take(kMaxStirs)) {
+    stirs_.push_back(spots_[entity].position);
     stirred_anywhere_ |=
         rules_[entity] != Rule::distance || entities_.details[entity].traits.owner != PeerId{};
   }
@@ -169,26 +176,10 @@ void Interest::count_radius(const Sight& sight, int change) {
 }
 
 void Interest::file_in_grid(EntityIndex entity) {
-  const glm::vec3& position = places_[entity].position;
+  const glm::vec3& position = spots_[entity].position;
   const glm::uvec3 cell = grid_.cell_of(position);
   if (!std::isnan(position.x)) grid_.note_occupied(cell);
   homes_.file(entity, Grid::key_of(cell));
-}
-
-void Interest::note_jump(const glm::vec3& from, const glm::vec3& to) {
-  if (jumps_.size() == kMaxJumps) {
-    all_stale_ = true;
-  } else {
-    jumps_.push_back({.from = from, .to = to});
-  }
-}
-
-void Interest::note_turnover(EntityIndex entity) {
-  if (turnover_.size() == kMaxJumps) {
-    all_stale_ = true;
-  } else {
-    turnover_.push_back({.entity = entity, .in_grid = in_grid(entity)});
-  }
 }
 
 void Interest::set_radius(Sight& sight, float radius) {
@@ -208,7 +199,7 @@ void Interest::set_override(const ViewCommand& command, Sight& sight) {
       entities_.details[command.entity].id != command.id) {
     return;
   }
-  sight.stale = true;
+  personal_.push_back({sight.peer, command.entity});
   if (command.kind == ViewCommand::Kind::forget) {
     sight.overrides.erase(command.entity);
     return;

@@ -21,6 +21,8 @@ class KeyedLists {
   /// Moves an entity to the list of `key`, or with `Key::none` out of any.
   void file(EntityIndex entity, Key key);
 
+  [[nodiscard]] bool has(Key key) const { return heads_.contains(key); }
+
   template <typename Visit>
   void for_each(Key key, Visit visit) const {
     for_each_of({&key, 1}, visit);

@@ -33,65 +33,22 @@ void Mailer::send_letters(const Addressee& to, Outlet& outlet) {
   mine_.clear();
   std::ranges::merge(own, std::span(for_all_).first(to.admitted ? for_all_.size() : 0),
                      std::back_inserter(mine_));
-  indexed_ = backlog_entered_ = false;
   for (const std::uint32_t index : mine_) {
     const Letter& letter = batch_->letters[index];
     // For all, the peer is the one left out. For one, another may have taken the viewer's place.
     if ((letter.peer == to.sight.peer) != letter.to_all) send(to, letter, outlet);
   }
-  if (!backlog_entered_) return;
-  std::erase_if(to.sight.backlog, [&](EntityIndex entity) {
-    return whereabouts_[entity].kind == Whereabouts::Kind::present;
-  });
 }
 
-void Mailer::index_entities(const Addressee& to) {
-  using Kind = Whereabouts::Kind;
-  indexed_ = true;
-  ++stamp_;
-  whereabouts_.resize(entities_.details.size());
-  for (std::uint32_t number = 0; number < to.view.streams.size(); ++number) {
-    const StreamIndex index{number};
-    const Stream& stream = to.view.streams[index];
-    for (const std::size_t slot : EachSlot{stream.present}) {
-      whereabouts_[stream.entities[slot]] = {stamp_, place_of(index, slot), Kind::present};
-    }
-    for (const std::size_t slot : EachSlot{stream.leaving}) {
-      if (!stream.left_by(slot, entities_.details[stream.entities[slot]].born, entities_.now))
-        continue;
-      whereabouts_[stream.entities[slot]] = {stamp_, place_of(index, slot), Kind::leaving};
-    }
-  }
-  for (const EntityIndex entity : to.sight.backlog)
-    whereabouts_[entity] = {stamp_, {}, Kind::backlog};
-}
-
-std::optional<Place> Mailer::find(const Addressee& to, EntityIndex entity) {
-  using Kind = Whereabouts::Kind;
-  if (!indexed_) index_entities(to);
-  Whereabouts& found = whereabouts_[entity];
-  if (found.stamp != stamp_) {
-    // A child is in no backlog while its parent waits for the ack of a leave.
-    if (!to.admitted || entities_.details[entity].traits.parent == kNoEntity ||
-        !interest_.in_sight(to.sight, entity)) {
-      return std::nullopt;
-    }
-    found = {stamp_, {}, Kind::backlog};
-    to.sight.stale = true;
-  }
-  if (found.kind == Kind::leaving) {
-    if (!interest_.in_sight(to.sight, entity)) return std::nullopt;
-    to.view.revive(found.place, entities_.now);
-    // Its children may be in sight again too.
-    to.sight.stale = true;
-  } else if (found.kind == Kind::backlog) {
-    const std::optional<Place> place = to.view.enter(entity, entities_);
-    if (!place) return std::nullopt;
-    found.place = *place;
-    backlog_entered_ = true;
-  }
-  found.kind = Kind::present;
-  return found.place;
+std::optional<Place> Mailer::find(const Addressee& to, EntityIndex entity) const {
+  const std::optional<Place> place = to.view.find(entity, entities_);
+  if (place && to.view.is_present(*place)) return place;
+  if (!to.admitted || !interest_.admits(to.sight, to.view, entity)) return std::nullopt;
+  to.sight.backlog_dated = true;
+  to.sight.stale |= interest_.has_children(entity);
+  if (!place) return to.view.enter(entity, entities_);
+  to.view.revive(*place, entities_.now);
+  return place;
 }
 
 /// The tick of the entity's last change, or zero if the client is known to hold that.

@@ -60,18 +60,8 @@ class Mailer {
   static bool take_receipt(const Receipt& receipt, View& view, Mailbox& mailbox);
 
  private:
-  /// Where the client that was last indexed has an entity.
-  struct Whereabouts {
-    enum class Kind : std::uint8_t { present, leaving, backlog };
-
-    std::uint64_t stamp = 0;
-    Place place{};
-    Kind kind{};
-  };
-
-  void index_entities(const Addressee& to);
   /// Gives the entity a slot now if it is in sight and has none.
-  std::optional<Place> find(const Addressee& to, EntityIndex entity);
+  [[nodiscard]] std::optional<Place> find(const Addressee& to, EntityIndex entity) const;
   void send(const Addressee& to, const Letter& letter, Outlet& outlet);
   [[nodiscard]] Tick unknown_change(const Stream& stream, std::size_t slot) const;
   void write_snapshot(const Stream& stream, Place place, Parts::Take take, BitWriter& out);
@@ -92,10 +82,6 @@ class Mailer {
   std::vector<std::uint32_t> for_one_;
   std::vector<std::uint32_t> mine_;
 
-  Table<EntityIndex, Whereabouts> whereabouts_;
-  std::uint64_t stamp_ = 0;
-  bool indexed_ = false;
-  bool backlog_entered_ = false;
   std::vector<Place> enclosed_;
   std::vector<std::byte> bytes_ = std::vector<std::byte>(2048);
 };

@@ -5,6 +5,7 @@
 #include <glm/ext/vector_float3.hpp>
 
 #include "replication/keyed_lists.h"
+#include "replication/sight.h"
 #include "wire/simd.h"
 
 namespace tickwire::replication {
@@ -14,6 +15,15 @@ inline constexpr float kMargin = 0.035F;
 inline constexpr float kHysteresis = 0.045F;
 
 inline constexpr float kRadiusInCells = 2;
+
+inline float square(float value) { return value * value; }
+inline float enter_reach(const Sight& sight) { return sight.radius * (1 + kMargin); }
+inline float leave_reach(const Sight& sight) { return sight.radius * (1 + kHysteresis); }
+
+/// Nothing that is held for its nearness can have drifted farther than this.
+inline float held_reach(const Sight& sight) {
+  return sight.radius * (1 + kHysteresis + (2 * kMargin));
+}
 
 inline simd::Floats point_of(const glm::vec3& v) { return simd::Floats{v.x, v.y, v.z}; }
 

@@ -33,7 +33,8 @@ void Parts::remove(EntityIndex entity) {
 }
 
 void Parts::touch(EntityIndex entity) {
-  touched_.reach(entity) = entities_.now;
+  if (std::exchange(touched_.reach(entity), entities_.now) != entities_.now)
+    just_touched_.push_back(entity);
   types_[entities_.details[entity].type]->parts_changed = entities_.now;
 }
 
@@ -76,13 +77,23 @@ void Parts::apply(const PartChange& change, const Batch& batch) {
   part.log.erase(part.log.begin(), part.log.begin() + dropped);
 }
 
-void Parts::review(Stream& stream, PeerId viewer) const {
-  const bool changed = types_[stream.type]->parts_changed == entities_.now;
-  for (const std::size_t slot : EachSlot{changed ? stream.present : stream.unsent}) {
-    const EntityIndex entity = stream.entities[slot];
-    if ((stream.unsent & only(slot)) != 0 ||
-        (touched_.has(entity) && touched_[entity] == entities_.now)) {
-      review(stream, slot, viewer);
+void Parts::review(View& view, PeerId viewer) const {
+  const bool by_entity = view.prefers_to_find(just_touched_.size());
+  for (const EntityIndex entity : by_entity ? just_touched_ : std::span<const EntityIndex>()) {
+    const std::optional<Place> place = view.find(entity, entities_);
+    if (place && view.is_present(*place))
+      review(view.streams[stream_of(*place)], slot_of(*place), viewer);
+  }
+  for (Stream& stream : view.streams) {
+    const Tick changed = types_[stream.type]->parts_changed;
+    if (changed == Tick{}) continue;
+    const bool by_slot = !by_entity && changed == entities_.now;
+    for (const std::size_t slot : EachSlot{by_slot ? stream.present : stream.unsent}) {
+      const EntityIndex entity = stream.entities[slot];
+      if ((stream.unsent & only(slot)) != 0 ||
+          (touched_.has(entity) && touched_[entity] == entities_.now)) {
+        review(stream, slot, viewer);
+      }
     }
   }
 }

@@ -10,8 +10,8 @@
 #include <memory>
 #include <vector>
 
-#include "replication/stream.h"
 #include "replication/type_state.h"
+#include "replication/view.h"
 
 namespace tickwire::replication {
 
@@ -32,13 +32,14 @@ class Parts {
 
   Parts(Entities& entities, const Types& types) : entities_(entities), types_(types) {}
 
+  void begin_batch() { just_touched_.clear(); }
   void remove(EntityIndex entity);
   /// Call it before the entity's traits are replaced.
   void note_owner(EntityIndex entity, PeerId owner);
   void apply(const PartChange& change, const Batch& batch);
 
   /// Opens the slots whose parts have changed, or that have just entered. Call it every tick.
-  void review(Stream& stream, PeerId viewer) const;
+  void review(View& view, PeerId viewer) const;
   void review(Stream& stream, std::size_t slot, PeerId viewer) const;
 
   /// The newest version among the parts that the slot's client may have.
@@ -85,6 +86,7 @@ class Parts {
   Table<EntityIndex, Table<PartIndex, Part>> parts_;
   /// When any of an entity's parts, or its owner, last changed. Zero if it has no parts.
   Table<EntityIndex, Tick> touched_;
+  std::vector<EntityIndex> just_touched_;
 };
 
 }  // namespace tickwire::replication

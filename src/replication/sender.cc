@@ -64,12 +64,10 @@ bool Sender::take_mail(ViewerIndex viewer, Bytes message, Uplink& uplink) {
   }
   Uplink::Event event{
       .kind = Uplink::Event::Kind::letter, .viewer = viewer, .peer = viewers_[viewer].sight.peer};
-  if (lead != kNoPlaceLead && lead - kFirstPlaceLead < view.streams.size() * kSlots) {
+  if (lead != kNoPlaceLead && lead - kFirstPlaceLead < view.slots()) {
     const auto place = static_cast<Place>(lead - kFirstPlaceLead);
-    const Stream& stream = view.streams[stream_of(place)];
-    if ((stream.present & only(slot_of(place))) != 0) {
-      event.seen = entities_.details[stream.entities[slot_of(place)]].id;
-    }
+    if (view.is_present(place))
+      event.seen = entities_.details[view.streams[stream_of(place)].entities[slot_of(place)]].id;
   }
   uplink.add(event, in.take_rest());
   return true;
@@ -109,7 +107,8 @@ void Sender::apply(const Batch& batch) {
   const std::int64_t steps = batch.tick - previous;
   entities_.committed = (steps < kWindow ? entities_.committed << steps : 0) | 1U;
   entities_.stirred.clear();
-  entities_.stirred.reserve(Entities::kMaxStirred);
+  reserve_for(entities_.stirred, entities_.most_stirred());
+  parts_.begin_batch();
   interest_.begin_batch();
   for (const EntityIndex entity : batch.despawns) {
     types_[entities_.details[entity].type]->history.remove(entity);
@@ -160,20 +159,31 @@ void Sender::admit_entities(Viewer& viewer) {
   for (const Stream& stream : viewer.view.streams) {
     queued_bits += count_of(stream.unsent) * entry_bits(stream.type);
   }
-  std::vector<EntityIndex>& backlog = viewer.sight.backlog;
   const std::size_t share = entries_ < kEntriesPerTick ? entries_each_ : 0;
   const std::size_t limit = entries_ + std::max(kMinEntriesEach, share);
-  for (; entries_ < limit && !backlog.empty() && queued_bits <= viewer.allowance.bits() / 2;
-       ++entries_) {
-    const TypeIndex type = entities_.details[backlog.back()].type;
-    if (!viewer.view.enter(backlog.back(), entities_)) {
+  for (; entries_ < limit && queued_bits <= viewer.allowance.bits() / 2; ++entries_) {
+    const std::optional<EntityIndex> entity = interest_.next_to_enter(viewer.sight, viewer.view);
+    if (!entity) break;
+    if (!viewer.view.enter(*entity, entities_)) {
       ++stats_.entries_refused;
       viewer.sight.awaits_slots = true;
     }
-    backlog.pop_back();
-    queued_bits += entry_bits(type);
+    queued_bits += entry_bits(entities_.details[*entity].type);
   }
-  if (!backlog.empty()) ++joining_;
+  if (!viewer.sight.backlog.empty()) ++joining_;
+}
+
+bool Sender::must_scan_quiet_streams(Viewer& viewer) const {
+  if (!interest_.may_hold_stirred(viewer.sight)) return false;
+  const std::vector<EntityIndex>& stirred = entities_.stirred;
+  if (stirred.size() == entities_.most_stirred() || !viewer.view.prefers_to_find(stirred.size()))
+    return true;
+  for (const EntityIndex entity : stirred) {
+    const std::optional<Place> place = viewer.view.find(entity, entities_);
+    if (place && viewer.view.streams[stream_of(*place)].quiet)
+      viewer.view.streams[stream_of(*place)].wake();
+  }
+  return false;
 }
 
 // A link with no rate is closing, and what is written for it does not leave.
@@ -188,11 +198,9 @@ Mailer::Addressee Sender::addressee(ViewerIndex index) {
 
 void Sender::plan_parts(ViewerIndex index, Outlet& outlet) {
   Viewer& viewer = viewers_[index];
+  parts_.review(viewer.view, viewer.sight.peer);
   for (std::uint32_t number = 0; number < viewer.view.streams.size(); ++number) {
-    Stream& stream = viewer.view.streams[StreamIndex{number}];
-    if (types_[stream.type]->parts_changed == Tick{}) continue;
-    parts_.review(stream, viewer.sight.peer);
-    if (stream.open_parts() != 0)
+    if (viewer.view.streams[StreamIndex{number}].open_parts() != 0)
       mailer_.settle_parts(addressee(index), StreamIndex{number}, outlet);
   }
 }
@@ -214,7 +222,7 @@ void Sender::plan(ViewerIndex index, double seconds, Outlet& outlet) {
   if (has_parts_) plan_parts(index, outlet);
 
   const std::size_t first = sections_.size();
-  plan_sections(viewer.view, entities_, types_, interest_.may_hold_stirred(viewer.sight),
+  plan_sections(viewer.view, entities_, types_, must_scan_quiet_streams(viewer),
                 sections_);
   const bool thinned =
       thinner_.thin(sections_, first, viewer.view, viewer.sight, viewer.allowance.bits());

@@ -100,6 +100,8 @@ class Sender {
   void apply(const Batch& batch);
   void apply(const ViewCommand& command);
   void admit_entities(Viewer& viewer);
+  /// Or else it has woken those that hold a stirred entity.
+  bool must_scan_quiet_streams(Viewer& viewer) const;
   [[nodiscard]] Tally* tally_for(ViewerIndex index) const;
   Mailer::Addressee addressee(ViewerIndex index);
   void plan_parts(ViewerIndex index, Outlet& outlet);

@@ -30,7 +30,9 @@ struct Sight {
   bool stale = true;
   /// An entity is back in sight before its leave was acked, or found no slot.
   bool awaits_slots = false;
-  /// Entities in sight that have no slot yet, nearest last.
+  /// Some in the backlog may since have gone, been hidden or got a slot.
+  bool backlog_dated = false;
+  /// Entities in sight that have no slot yet, the next to enter last.
   std::vector<EntityIndex> backlog;
 
   absl::flat_hash_set<GroupId> groups;

@@ -50,8 +50,6 @@ struct alignas(64) StreamWords {
   std::array<std::uint32_t, kSlots> since{};
   /// When many absolute records may next be sent again.
   Tick repeat_at{};
-  /// No entity that has had a slot here was born later.
-  Tick youngest{};
 };
 
 /// The words are a base, since `offsetof` needs a standard layout.

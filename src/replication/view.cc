@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace tickwire::replication {
+namespace {
+
+constexpr std::size_t kMostStreamsToSearch = 16;
+
+}  // namespace
 
 void SentLog::grow() {
   std::vector<Sent> larger(2 * ring_.size());
@@ -15,28 +20,70 @@ std::optional<Place> View::enter(EntityIndex entity, const Entities& entities) {
   const bool lively = entities.is_lively(entity);
   auto seen = std::ranges::find(types, type, &SeenType::type);
   if (seen == types.end()) seen = types.insert(seen, {.type = type});
-  StreamIndex& index = seen->first_free[lively ? 1 : 0];
+  StreamIndex& first = seen->first_free[lively ? 1 : 0];
   const auto takes_it = [&](const Stream& stream) {
     return stream.type == type && stream.lively == lively && stream.free_slots() != 0;
   };
-  while (streams.has(index) && !takes_it(streams[index])) {
-    index = StreamIndex{static_cast<std::uint32_t>(index) + 1};
+  while (streams.has(first) && !takes_it(streams[first])) {
+    first = StreamIndex{static_cast<std::uint32_t>(first) + 1};
   }
-  if (!streams.has(index)) {
+  if (!streams.has(first)) {
     if (streams.size() == kMaxStreams) return std::nullopt;
     // Room for the few streams that most clients settle on, so that none is added in mid-game.
     if (streams.empty()) streams.reserve(8);
     const auto view_type = static_cast<std::uint16_t>(seen - types.begin());
     streams.push_back({{.type = type, .view_type = view_type, .lively = lively}});
   }
-  Stream& stream = streams[index];
+  Stream& stream = streams[first];
   const std::size_t slot = first_slot(stream.free_slots());
   stream.entities[slot] = entity;
-  stream.youngest = std::max(stream.youngest, entities.details[entity].born);
   stream.present |= only(slot);
   stream.unsent |= only(slot);
   if (stream.has_ledger) stream.ledger->slots[slot] = {};
-  return place_of(index, slot);
+  if (streams.size() > kMostStreamsToSearch) remember(place_of(first, slot), entities);
+  return place_of(first, slot);
+}
+
+void View::remember(Place place, const Entities& entities) {
+  if (places_ != nullptr && places_->size() < 2 * slots()) {
+    (*places_)[streams[stream_of(place)].entities[slot_of(place)]] = place;
+    return;
+  }
+  if (places_ == nullptr) places_ = std::make_unique<IdMap<EntityIndex, Place>>();
+  // Unlike `clear`, this keeps the memory.
+  places_->erase(places_->begin(), places_->end());
+  for (std::uint32_t number = 0; number < slots(); ++number) {
+    const Place each{number};
+    const EntityIndex entity = streams[stream_of(each)].entities[slot_of(each)];
+    if (has_at(each, entity, entities)) (*places_)[entity] = each;
+  }
+}
+
+bool View::has_at(Place place, EntityIndex entity, const Entities& entities) const {
+  const Stream& stream = streams[stream_of(place)];
+  const std::size_t slot = slot_of(place);
+  if (stream.entities[slot] != entity) return false;
+  return is_present(place) || ((stream.leaving & only(slot)) != 0 &&
+                               stream.left_by(slot, entities.details[entity].born, entities.now));
+}
+
+std::optional<Place> View::find(EntityIndex entity, const Entities& entities) const {
+  if (places_ != nullptr) {
+    const auto found = places_->find(entity);
+    if (found == places_->end() || !has_at(found->second, entity, entities)) return std::nullopt;
+    return found->second;
+  }
+  const TypeIndex type = entities.details[entity].type;
+  for (std::uint32_t number = 0; number < streams.size(); ++number) {
+    const Stream& stream = streams[StreamIndex{number}];
+    // Counting has no branch, so it compares many slots at once.
+    if (stream.type != type || std::ranges::count(stream.entities, entity) == 0) continue;
+    for (const std::size_t slot : EachSlot{stream.present | stream.leaving}) {
+      if (const Place place = place_of(StreamIndex{number}, slot); has_at(place, entity, entities))
+        return place;
+    }
+  }
+  return std::nullopt;
 }
 
 void View::revive(Place place, Tick now) {

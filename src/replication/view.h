@@ -3,12 +3,14 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <vector>
 
 #include "base/packets.h"
 #include "replication/codebook.h"
 #include "replication/history.h"
+#include "replication/id_map.h"
 #include "replication/mail.h"
 #include "replication/stream.h"
 
@@ -85,6 +87,17 @@ struct View {
 
   std::uint64_t letters_read = 0;
 
+  [[nodiscard]] std::size_t slots() const { return streams.size() * kSlots; }
+  /// The entity's slot, which it may be leaving. The cost does not grow with what the client holds.
+  [[nodiscard]] std::optional<Place> find(EntityIndex entity, const Entities& entities) const;
+  [[nodiscard]] bool is_present(Place place) const {
+    return (streams[stream_of(place)].present & only(slot_of(place))) != 0;
+  }
+  /// Whether finding so many entities costs less than going through all the slots.
+  [[nodiscard]] bool prefers_to_find(std::size_t count) const {
+    return places_ != nullptr && count < slots() / Entities::kSlotsForAFind;
+  }
+
   /// Gives the entity a slot, unless the client has all the streams that it may.
   std::optional<Place> enter(EntityIndex entity, const Entities& entities);
   /// Has a leaving slot's entity enter it again, whether or not the client has heard of the leave.
@@ -103,8 +116,13 @@ struct View {
   }
 
  private:
+  [[nodiscard]] bool has_at(Place place, EntityIndex entity, const Entities& entities) const;
+  void remember(Place place, const Entities& entities);
   void retire(const Sent& sent, bool arrived);
   void prefetch_streams(std::uint32_t which, std::size_t offset, std::size_t bytes) const;
+
+  /// Only a client with many streams has this. It may list slots that have since been left.
+  std::unique_ptr<IdMap<EntityIndex, Place>> places_;
 };
 
 }  // namespace tickwire::replication

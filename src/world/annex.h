@@ -69,6 +69,7 @@ struct Annex {
   /// Still set once the record's is not.
   EntityId id;
   Standing standing;
+  std::size_t place_among_siblings = 0;
   Lease lease;
 
   /// By field: how often it was invalidated, and whether it was since this side last sent it.

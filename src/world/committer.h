@@ -25,7 +25,6 @@ struct ServerAnnex : Annex {
   bool urgent = false;
   /// A letter of this tick names it, so if it is despawned it lasts until the tick after.
   bool mentioned = false;
-  bool listed_as_leased = false;
   /// It was written deeply, and its record has stopped saying so, that a further write may show.
   bool was_deep = false;
 };

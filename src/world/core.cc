@@ -1,5 +1,6 @@
 #include "world/core.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -26,6 +27,7 @@ Core::Core(const Schema& given, Timing timing)
       scope(scheduler) {
   for (const EntityType& type : schema.entity_types()) {
     stores.push_back(std::make_unique<Store>(*this, stores.next_index(), type));
+    stores_by_type_[type.value] = stores.back().get();
   }
   frames.add(*this);
 }
@@ -35,16 +37,17 @@ Authority& Core::authority(const char* call) {
 }
 
 Store& Core::store_of(const ValueType& type) {
-  for (const std::unique_ptr<Store>& store : stores) {
-    if (store->type.value == &type) return *store;
-  }
+  if (const auto found = stores_by_type_.find(&type); found != stores_by_type_.end())
+    return *found->second;
   throw UsageError("this struct is not an entity type: declare it with Schema::entity");
 }
 
 bool Core::make(Record& unused, EntityId id, Record::State state) {
-  if (by_id.contains(id)) return false;
+  if (!by_id.try_emplace(id, &unused).second) return false;
+  // The type's constructor may throw.
+  absl::Cleanup undo = [&] { by_id.erase(id); };
   Store::of(unused).make(unused, id, state);
-  by_id.emplace(id, &unused);
+  std::move(undo).Cancel();
   arrivals.notify_all();
   return true;
 }
@@ -102,12 +105,19 @@ void Core::set_standing(Record& record, const Standing& standing) {
   if (standing.player) players_[standing.owner] = id;
   arrivals.notify_all();
   if (was.parent == standing.parent) return;
-  if (standing.parent != EntityId{}) children_[standing.parent].push_back(&record);
-  if (was.parent == EntityId{}) return;
-  std::vector<Record*>& siblings = children_[was.parent];
-  // From the back, which is the order that a despawned parent's children go in.
-  siblings.erase(std::find(siblings.rbegin(), siblings.rend(), &record).base() - 1);
-  if (siblings.empty()) children_.erase(was.parent);
+  if (was.parent != EntityId{}) {
+    const auto family = children_.find(was.parent);
+    auto& siblings = family->second;
+    const std::size_t place = annex(record).place_among_siblings;
+    annex(*siblings.back()).place_among_siblings = place;
+    siblings[place] = siblings.back();
+    siblings.pop_back();
+    if (siblings.empty()) children_.erase(family);
+  }
+  if (standing.parent == EntityId{}) return;
+  auto& siblings = children_[standing.parent];
+  annex(record).place_among_siblings = siblings.size();
+  siblings.push_back(&record);
 }
 
 std::span<Record* const> Core::children_of(EntityId parent) const {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/inlined_vector.h>
 
 #include <memory>
 #include <vector>
 
 #include "base/table.h"
+#include "replication/id_map.h"
 #include "world/fields.h"
 #include "world/store.h"
 #include "world/watch.h"
@@ -65,7 +67,7 @@ class Core : public Module {
   Annex& annex(Record& record);
   [[nodiscard]] static Standing standing_of(const Record& record);
   void set_standing(Record& record, const Standing& standing);
-  /// Dormant ones too. Valid until a standing is next set.
+  /// Dormant ones too, in no set order. Valid until a standing is next set.
   [[nodiscard]] std::span<Record* const> children_of(EntityId parent) const;
   [[nodiscard]] EntityId player_of(PeerId peer) const;
   /// Whether this side is the active one for a field.
@@ -91,7 +93,7 @@ class Core : public Module {
   FrameLoop frames;
   /// Why no more entities will come.
   absl::Status ended;
-  absl::flat_hash_map<EntityId, Record*> by_id;
+  replication::IdMap<EntityId, Record*> by_id;
   /// Zero on the server, and on a client that is not admitted yet.
   PeerId self{};
   Callbacks<EntityRef> on_any_leave;
@@ -111,7 +113,8 @@ class Core : public Module {
   [[nodiscard]] bool has_children() const { return !children_.empty(); }
 
  private:
-  absl::flat_hash_map<EntityId, std::vector<Record*>> children_;
+  replication::IdMap<EntityId, absl::InlinedVector<Record*, 2>> children_;
+  absl::flat_hash_map<const ValueType*, Store*> stores_by_type_;
   absl::flat_hash_map<PeerId, EntityId> players_;
   std::vector<std::weak_ptr<std::function<bool()>>> bindings_;
 };

@@ -188,8 +188,8 @@ void Guests::order(Guest& guest, replication::ViewCommand command) {
   if (command.kind == Kind::show || command.kind == Kind::hide)
     guest.shown[command.id] = command.kind == Kind::show;
   if (command.kind == Kind::forget) guest.shown.erase(command.id);
-  if (command.group != GroupId{}) std::erase(guest.groups, command.group);
-  if (command.kind == Kind::join_group) guest.groups.push_back(command.group);
+  if (command.kind == Kind::leave_group) guest.groups.erase(command.group);
+  if (command.kind == Kind::join_group) guest.groups.insert(command.group);
   if (guest.shown.size() > (2 * guest.shown_after_pruning) + 8) {
     absl::erase_if(guest.shown,
                    [&](const auto& each) { return authority.find(each.first) == nullptr; });

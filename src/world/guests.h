@@ -1,6 +1,7 @@
 #pragma once
 
 #include <absl/container/flat_hash_map.h>
+#include <absl/container/flat_hash_set.h>
 
 #include <deque>
 #include <memory>
@@ -32,7 +33,7 @@ struct Guest {
   std::vector<EntityRef> owned;
   std::size_t owned_after_pruning = 0;
   /// The game's orders so far. Some entities that were shown or hidden may have gone.
-  std::vector<GroupId> groups;
+  absl::flat_hash_set<GroupId> groups;
   absl::flat_hash_map<EntityId, bool> shown;
   std::size_t shown_after_pruning = 0;
 

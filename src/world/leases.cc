@@ -30,7 +30,7 @@ void Leases::set_check(const Store& store, CheckHook hook) {
 }
 
 void Leases::renew(Record& record) {
-  const Store& store = Store::of(record);
+  Store& store = Store::of(record);
   ServerAnnex& annex = authority_.server_annex(record);
   const ActiveSide side = annex.standing.active_side;
   const bool leased = annex.standing.owner != PeerId{} &&
@@ -43,7 +43,7 @@ void Leases::renew(Record& record) {
   each_leased(store, annex.lease,
               [&](const Field&, std::size_t index) { annex.released[index] = true; });
   authority_.touch(record, Record::State::deep);
-  if (leased && !std::exchange(annex.listed_as_leased, true)) leased_.emplace_back(record);
+  if (std::ranges::count(leasing_, &store) == 0) leasing_.push_back(&store);
 }
 
 void Leases::overrule(Record& record) {
@@ -69,22 +69,24 @@ bool Leases::notice_overrule(Record& record) {
 }
 
 void Leases::prepare_commit() {
-  std::erase_if(leased_, [&](EntityRef entity) {
-    if (!entity) return true;
-    Record& record = entity.record();
-    if (record.state == Record::State::clean) return false;
-    ServerAnnex& annex = authority_.server_annex(record);
-    if (annex.tenancy == nullptr) return std::exchange(annex.listed_as_leased, false);
-    // A pointer from an edit is good until now.
-    if (annex.was_deep) record.state = Record::State::deep;
-    notice_overrule(record);
-    if (!std::exchange(annex.tenancy->starting, false)) return false;
-    const Store& store = Store::of(record);
-    each_leased(store, annex.lease, [&](const Field& field, std::size_t index) {
-      authority_.fields.copy(field, store.value_of(record), annex.tenancy->accepted.get());
-      annex.tenancy->agreed.take(authority_.fields, store.type, index, store.value_of(record));
-    });
-    return false;
+  for (Store* store : leasing_) {
+    for (Record* record : store->dirty()) {
+      if (record->id == EntityId{} || !record->annexed) continue;
+      ServerAnnex& annex = authority_.server_annex(*record);
+      if (annex.tenancy != nullptr) prepare_commit(*record, annex);
+    }
+  }
+}
+
+void Leases::prepare_commit(Record& record, ServerAnnex& annex) {
+  // A pointer from an edit is good until now.
+  if (annex.was_deep) record.state = Record::State::deep;
+  notice_overrule(record);
+  if (!std::exchange(annex.tenancy->starting, false)) return;
+  const Store& store = Store::of(record);
+  each_leased(store, annex.lease, [&](const Field& field, std::size_t index) {
+    authority_.fields.copy(field, store.value_of(record), annex.tenancy->accepted.get());
+    annex.tenancy->agreed.take(authority_.fields, store.type, index, store.value_of(record));
   });
 }
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "world/core.h"
+#include "world/committer.h"
 #include "world/guests.h"
 
 namespace tickwire::detail {
@@ -48,6 +48,7 @@ class Leases {
   /// Raises the epoch, and says so, if the server has written a leased field.
   bool notice_overrule(Record& record);
   void overrule(Record& record);
+  void prepare_commit(Record& record, ServerAnnex& annex);
   Verdict read_changes(Record& record, Guest& from, Tenancy& tenancy, BitReader& in);
   Verdict read_values(Record& record, Guest& from, Tenancy& tenancy, BitReader& in);
   Verdict run_check(Record& record, const Guest& from, Tenancy& tenancy);
@@ -56,7 +57,8 @@ class Leases {
   Authority& authority_;
   Table<TypeIndex, std::shared_ptr<CheckHook>> checks_;
   Table<TypeIndex, FixedRow> rows_;
-  std::vector<EntityRef> leased_;
+  /// The types of which some entity has been leased.
+  std::vector<Store*> leasing_;
   std::uint64_t last_epoch_ = 0;
   /// Of the proposal at hand, by field.
   std::vector<bool> changed_;

@@ -82,11 +82,7 @@ std::unique_ptr<Annex> Mirror::make_annex(const Record& record) {
   return std::make_unique<CopyAnnex>(record.id, Store::of(record).type.fields.size(), scheduler);
 }
 
-void Mirror::touch(Record& record, Record::State depth) {
-  Tenure& tenure = *annex_of(record).tenure;
-  tenure.written = std::max(tenure.written, depth);
-  tenure.unchecked = std::max(tenure.unchecked, depth);
-}
+void Mirror::touch(Record& record, Record::State depth) { proposer.touch(record, depth); }
 
 void Mirror::release(Record& record, std::size_t field) {
   annex_of(record).released[field] = true;
@@ -166,7 +162,7 @@ void Mirror::finish_packet() {
   if (malformed) return;
   for (Record* record : unsettled_) settle(*record);
   // Waking comes first, so that none leaves for want of a parent that this packet brings.
-  for (Record* record : unsettled_) {
+  for (Record* record : moved_) {
     const EntityId parent = standing_of(*record).parent;
     if (parent == EntityId{} || find(parent) != nullptr) wake(*record);
   }
@@ -177,11 +173,12 @@ void Mirror::finish_packet() {
   }
   // The new ones first, so that no callback finds one that has no parent.
   for (const bool fresh : {true, false}) {
-    for (Record* record : unsettled_) {
+    for (Record* record : moved_) {
       if (record->id != EntityId{} && record->fresh == fresh && !has_place(*record))
         put_to_sleep(*record);
     }
   }
+  moved_.clear();
   unsettled_.clear();
   for (const Pending& pending : pending_) announce(pending);
   pending_.clear();
@@ -189,7 +186,10 @@ void Mirror::finish_packet() {
 
   for (Record* record : leaving_) {
     if (record->id != EntityId{}) put_to_sleep(*record);
-    if (record->annexed) proposer.forget(*record);
+    if (record->annexed) {
+      proposer.forget(*record);
+      forget_dormant(*record);
+    }
     retire(*record);
     Store::of(*record).recycle();
   }
@@ -201,6 +201,7 @@ void Mirror::settle(Record& record) {
   own.unsettled = false;
   const Standing was = own.standing;
   const Lease held = own.lease;
+  if (own.next_standing.parent != was.parent) moved_.push_back(&record);
   // A player may have given way to another and come back, with only the other's turn heard of.
   const bool displaced = was.player && player_of(was.owner) != record.id;
   if (own.next_standing != was || displaced) set_standing(record, own.next_standing);
@@ -238,23 +239,26 @@ bool Mirror::has_place(const Record& record) const {
 
 void Mirror::wake(Record& record) {
   if (record.id != EntityId{} || !by_id.emplace(annex(record).id, &record).second) return;
+  forget_dormant(record);
   Store::of(record).show(record, annex(record).id);
   arrivals.notify_all();
   pending_.push_back({Pending::Kind::enter, EntityRef(record)});
 }
 
+void Mirror::forget_dormant(Record& record) {
+  if (dormant_.empty()) return;
+  const auto found = dormant_.find(annex(record).id);
+  if (found != dormant_.end() && found->second == &record) dormant_.erase(found);
+}
+
 Record* Mirror::rouse(EntityId id) {
-  if (!has_children() || find(id) != nullptr) return nullptr;
-  for (const std::unique_ptr<Store>& store : stores) {
-    for (Record* record : store->records()) {
-      if (!record->annexed || annex(*record).id != id) continue;
-      wake(*record);
-      for (const Pending& pending : pending_) announce(pending);
-      pending_.clear();
-      return record;
-    }
-  }
-  return nullptr;
+  const auto found = dormant_.find(id);
+  if (found == dormant_.end() || find(id) != nullptr) return nullptr;
+  Record* record = found->second;
+  wake(*record);
+  for (const Pending& pending : pending_) announce(pending);
+  pending_.clear();
+  return record;
 }
 
 // All of a family hear that they leave before any does, so each can still read the others.
@@ -270,6 +274,8 @@ void Mirror::put_to_sleep(Record& record) {
     if (!member->fresh) announce_leave(*member);
   }
   for (Record* member : family_) {
+    // One whose slot is empty is about to be retired.
+    if (at(Place{member->index}) == member) dormant_[member->id] = member;
     withdraw(*member);
     member->leaving = false;
     member->fresh = true;

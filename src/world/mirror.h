@@ -114,6 +114,7 @@ class Mirror : public Core, private replication::Replica {
   void settle(Record& record);
   [[nodiscard]] bool has_place(const Record& record) const;
   void wake(Record& record);
+  void forget_dormant(Record& record);
   void announce(const Pending& pending);
 
   struct Mail {
@@ -127,6 +128,8 @@ class Mirror : public Core, private replication::Replica {
   Table<StreamIndex, Slots> slots_;
   std::vector<Pending> pending_;
   std::vector<Record*> unsettled_;
+  /// Those of them with another parent than before.
+  std::vector<Record*> moved_;
   std::vector<Record*> leaving_;
 
  public:
@@ -142,6 +145,7 @@ class Mirror : public Core, private replication::Replica {
   std::vector<std::byte> mail_bytes_;
   std::vector<std::byte> receipt_;
   std::vector<Record*> family_;
+  replication::IdMap<EntityId, Record*> dormant_;
   std::vector<std::uint32_t> counts_;
   FixedRow owner_row_;
   /// Those of earlier rooms, since a record is never freed.

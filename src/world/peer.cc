@@ -129,15 +129,16 @@ void Peer::reset_visibility(EntityRef entity) const {
 bool Peer::may_see(EntityRef entity) const {
   if (!*this) return false;
   const detail::Guest& guest = *guests_->find(*this);
-  for (; entity; entity = entity.parent()) {
-    const replication::Traits& traits = guests_->authority.traits_of(entity);
-    if (const auto order = guest.shown.find(entity.id()); order != guest.shown.end())
+  const auto allows = [&](EntityRef member) {
+    const replication::Traits& traits = guests_->authority.traits_of(member);
+    if (const auto order = guest.shown.find(member.id()); order != guest.shown.end())
       return order->second;
-    if (traits.owner == id_) return true;
-    if (traits.owner_only ||
-        (traits.group != GroupId{} && std::ranges::count(guest.groups, traits.group) == 0))
-      return false;
-    if (traits.parent == replication::kNoEntity) return true;
+    return traits.owner == id_ ||
+           (!traits.owner_only && (traits.group == GroupId{} || guest.groups.contains(traits.group)));
+  };
+  // Even a child that is owned or shown is seen only with its parent.
+  for (; entity && allows(entity); entity = entity.parent()) {
+    if (guests_->authority.traits_of(entity).parent == replication::kNoEntity) return true;
   }
   return false;
 }

@@ -47,7 +47,6 @@ void Proposer::set_lease(Record& record, const Lease& lease) {
       mirror_.fields.copy(fields[index], store.value_of(record), annex.tenure->confirmed.get());
       annex.tenure->taken.take(mirror_.fields, store.type, index, store.value_of(record));
     }
-    leased_.push_back(&record);
     ++store.leased;
   }
   annex.lease = lease;
@@ -81,10 +80,28 @@ void Proposer::accept(Record& record) {
 }
 
 void Proposer::forget(Record& record) {
-  if (std::exchange(copy_annex(record).tenure, nullptr) == nullptr) return;
+  const std::unique_ptr<Tenure> tenure = std::move(copy_annex(record).tenure);
+  if (tenure == nullptr) return;
   record.state = State::passive;
   --Store::of(record).leased;
-  std::erase(leased_, &record);
+  unlist(*tenure);
+}
+
+void Proposer::touch(Record& record, State depth) {
+  Tenure& tenure = *copy_annex(record).tenure;
+  tenure.written = std::max(tenure.written, depth);
+  tenure.unchecked = std::max(tenure.unchecked, depth);
+  if (tenure.listed_at) return;
+  tenure.listed_at = busy_.size();
+  busy_.push_back(&record);
+}
+
+void Proposer::unlist(Tenure& tenure) {
+  const std::optional<std::size_t> place = std::exchange(tenure.listed_at, std::nullopt);
+  if (!place) return;
+  busy_[*place] = busy_.back();
+  busy_.pop_back();
+  if (*place != busy_.size()) copy_annex(*busy_[*place]).tenure->listed_at = place;
 }
 
 void Proposer::refresh(Record& record) {
@@ -101,14 +118,16 @@ void Proposer::refresh(Record& record) {
 }
 
 void Proposer::each_written(absl::FunctionRef<void(EntityRef)> visit) {
-  for (Record* record : leased_) {
+  // By index, because `visit` may write to more.
+  for (std::size_t i = 0; i < busy_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    Record* record = busy_[i];
     if (record->id != EntityId{} && copy_annex(*record).tenure->written != State::clean)
       visit(EntityRef(*record));
   }
 }
 
 void Proposer::undo_refused_writes() {
-  for (Record* record : leased_) undo_refused_writes(*record);
+  for (Record* record : busy_) undo_refused_writes(*record);
 }
 
 // Only `edit` gives access to a passive field, and it counts as a deep write.
@@ -128,21 +147,34 @@ void Proposer::undo_refused_writes(Record& record) {
   }
 }
 
+void Proposer::audit() {
+  for (const std::unique_ptr<Store>& store : mirror_.stores) {
+    for (Record* record : store->records().first(store->leased == 0 ? 0 : store->records().size())) {
+      if (record->id == EntityId{} || record->state != State::leased) continue;
+      CopyAnnex& annex = copy_annex(*record);
+      if (annex.tenure->written == State::clean && !annex.tenure->withheld)
+        report_unmarked(*record, annex.row);
+    }
+  }
+}
+
 void Proposer::propose_all() {
+  if (mirror_.auditing) audit();
   const Tick now = mirror_.frames.tick();
   const auto tick_rate =
       static_cast<int>(std::lround(1 / to_seconds(mirror_.frames.tick_period())));
-  for (Record* record : leased_) {
+  for (Record* record : busy_) {
     const Tenure& tenure = *copy_annex(*record).tenure;
     const std::int64_t period =
         replication::period_of(Store::of(*record).type.options.rate, tick_rate);
     if (now - tenure.proposed < period) continue;
-    if (mirror_.auditing && tenure.written == State::clean && !tenure.withheld &&
-        record->id != EntityId{}) {
-      report_unmarked(*record, copy_annex(*record).row);
-    }
     if (tenure.written != State::clean) propose(*record, false);
     if (tenure.unsettled && now - tenure.proposed >= period + kSettleTicks) propose(*record, true);
+  }
+  // Backwards, because the last takes the place of one that goes.
+  for (std::size_t i = busy_.size(); i-- > 0;) {
+    Tenure& tenure = *copy_annex(*busy_[i]).tenure;
+    if (tenure.written == State::clean && !tenure.unsettled) unlist(tenure);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "world/core.h"
@@ -28,6 +29,8 @@ struct Tenure {
   bool unsettled = false;
   Tick proposed{};
   std::uint64_t reliable_sequence = 0;
+  /// Its place in the list of those that need attention, while it is in that.
+  std::optional<std::size_t> listed_at;
 };
 
 struct CopyAnnex : Annex {
@@ -58,6 +61,7 @@ class Proposer {
   /// Copies to the entity what has arrived for the fields that the client does not write.
   void refresh(Record& record);
   void forget(Record& record);
+  void touch(Record& record, Record::State depth);
 
   /// Puts back the passive fields that were written through `edit`, and reports them.
   void undo_refused_writes();
@@ -70,6 +74,8 @@ class Proposer {
   enum class Change : std::uint8_t { none, unreliable, reliable };
 
   void accept(Record& record);
+  void unlist(Tenure& tenure);
+  void audit();
   void take_field(Record& record, std::size_t field);
   /// The same with no callback.
   void restore_field(Record& record, std::size_t field);
@@ -81,7 +87,8 @@ class Proposer {
   void send(Record& record, bool reliably);
 
   Mirror& mirror_;
-  std::vector<Record*> leased_;
+  /// The leased entities that were written, or have not come to rest.
+  std::vector<Record*> busy_;
   std::uint64_t sequence_ = 0;
   FixedRow row_;
   std::vector<FieldFault> faults_;

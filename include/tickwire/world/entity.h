@@ -125,6 +125,7 @@ class EntityRef {
   /// call is overtaken by a new parent that the client lacks, its target enters alone for that
   /// call.
   [[nodiscard]] EntityRef parent() const;
+  /// In no set order.
   [[nodiscard]] std::vector<EntityRef> children() const;
   /// Authority only. The entity is then seen with `parent`, at whatever distance it is itself, and
   /// is despawned with it. An empty handle detaches it. No pose is changed.
