@@ -23,7 +23,8 @@ void Interest::gather_changes(const Sight& sight) {
     if (concerns) touch(turnover.entity);
   }
   for (const EntityIndex entity : rearranged_) touch(entity);
-  for (const Personal& change : std::ranges::equal_range(personal_, sight.peer, {}, &Personal::peer))
+  for (const Personal& change :
+       std::ranges::equal_range(personal_, sight.peer, {}, &Personal::peer))
     touch(change.entity);
   if (!sight.has_viewpoint()) return;
 
@@ -67,7 +68,8 @@ bool Interest::follow_changes(Sight& sight, View& view) {
   for (const EntityIndex entity : touched_) {
     if (!admits(sight, view, entity)) continue;
     const bool child = rules_[entity] == Rule::with_parent;
-    candidates_.push_back({child ? std::numeric_limits<float>::max() : away(sight, entity), entity});
+    candidates_.push_back(
+        {child ? std::numeric_limits<float>::max() : away(sight, entity), entity});
   }
   sort_candidates();
   sight.backlog_dated = !sight.backlog.empty();
@@ -84,7 +86,7 @@ bool Interest::review(Sight& sight, View& view, EntityIndex entity) const {
   if (!view.is_present(*place)) {
     sight.awaits_slots |= would_return(sight, entity);
   } else if (!may_see(sight, entity, leave_reach(sight))) {
-    view.streams[stream_of(*place)].leave(slot_of(*place), entities_.now);
+    view.leave(*place, entities_.now);
   }
   return true;
 }

@@ -43,7 +43,9 @@ void Interest::review_held(Sight& sight, View& view) {
   const float reach2 = sight.has_viewpoint() ? square(reach) : HUGE_VALF;
   const std::uint32_t mark = mark_;
   view.prefetch_entities();
-  for (Stream& stream : view.streams) {
+  for (std::uint32_t number = 0; number < view.streams.size(); ++number) {
+    const StreamIndex index{number};
+    const Stream& stream = view.streams[index];
     for (const EntityIndex entity : stream.entities) prefetch(&spots_[entity]);
     // An entity gets no second slot while its leave is unacked, so it has to wait for that ack.
     for (const std::size_t slot : EachSlot{stream.leaving}) {
@@ -57,7 +59,7 @@ void Interest::review_held(Sight& sight, View& view) {
       Spot& spot = spots_[entity];
       spot.mark = mark;
       if (rules_[entity] == Rule::distance && distance2(eye, spot.point()) <= reach2) continue;
-      if (!may_see(sight, entity, reach)) stream.leave(slot, entities_.now);
+      if (!may_see(sight, entity, reach)) view.leave(place_of(index, slot), entities_.now);
     }
   }
 }

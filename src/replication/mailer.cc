@@ -76,8 +76,8 @@ void Mailer::send(const Addressee& to, const Letter& letter, Outlet& outlet) {
   for (const EntityIndex entity : named) {
     const std::optional<Place> place = find(to, entity);
     if (!place) continue;
-    Stream& stream = to.view.streams[stream_of(*place)];
-    parts_.review(stream, slot_of(*place), to.sight.peer);
+    Stream& stream = to.view.rouse(stream_of(*place));
+    parts_.review(to.view, *place, to.sight.peer);
     Ledger::Slot& held = stream.open_ledger().slots[slot_of(*place)];
     if (unknown_change(stream, slot_of(*place)) > (letter.reliable ? held.mailed : Tick{})) {
       enclosed_.push_back(*place);

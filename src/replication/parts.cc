@@ -78,27 +78,32 @@ void Parts::apply(const PartChange& change, const Batch& batch) {
 }
 
 void Parts::review(View& view, PeerId viewer) const {
-  const bool by_entity = view.prefers_to_find(just_touched_.size());
-  for (const EntityIndex entity : by_entity ? just_touched_ : std::span<const EntityIndex>()) {
-    const std::optional<Place> place = view.find(entity, entities_);
-    if (place && view.is_present(*place))
-      review(view.streams[stream_of(*place)], slot_of(*place), viewer);
+  view.each_roused([&](StreamIndex index, const Stream& stream) {
+    for (const std::size_t slot : EachSlot{stream.unsent})
+      review(view, place_of(index, slot), viewer);
+  });
+  if (just_touched_.empty()) return;
+  if (view.prefers_to_find(just_touched_.size())) {
+    for (const EntityIndex entity : just_touched_) {
+      const std::optional<Place> place = view.find(entity, entities_);
+      if (place && view.is_present(*place)) review(view, *place, viewer);
+    }
+    return;
   }
-  for (Stream& stream : view.streams) {
-    const Tick changed = types_[stream.type]->parts_changed;
-    if (changed == Tick{}) continue;
-    const bool by_slot = !by_entity && changed == entities_.now;
-    for (const std::size_t slot : EachSlot{by_slot ? stream.present : stream.unsent}) {
+  for (std::uint32_t number = 0; number < view.streams.size(); ++number) {
+    const Stream& stream = view.streams[StreamIndex{number}];
+    if (types_[stream.type]->parts_changed != entities_.now) continue;
+    for (const std::size_t slot : EachSlot{stream.present & ~stream.unsent}) {
       const EntityIndex entity = stream.entities[slot];
-      if ((stream.unsent & only(slot)) != 0 ||
-          (touched_.has(entity) && touched_[entity] == entities_.now)) {
-        review(stream, slot, viewer);
-      }
+      if (touched_.has(entity) && touched_[entity] == entities_.now)
+        review(view, place_of(StreamIndex{number}, slot), viewer);
     }
   }
 }
 
-void Parts::review(Stream& stream, std::size_t slot, PeerId viewer) const {
+void Parts::review(View& view, Place place, PeerId viewer) const {
+  Stream& stream = view.rouse(stream_of(place));
+  const std::size_t slot = slot_of(place);
   const EntityIndex entity = stream.entities[slot];
   if (!touched_.has(entity) || touched_[entity] == Tick{}) return;
   Ledger::Slot& held = stream.open_ledger().slots[slot];

@@ -40,7 +40,7 @@ class Parts {
 
   /// Opens the slots whose parts have changed, or that have just entered. Call it every tick.
   void review(View& view, PeerId viewer) const;
-  void review(Stream& stream, std::size_t slot, PeerId viewer) const;
+  void review(View& view, Place place, PeerId viewer) const;
 
   /// The newest version among the parts that the slot's client may have.
   [[nodiscard]] Tick newest(const Stream& stream, std::size_t slot) const;

@@ -156,11 +156,13 @@ class StreamPlanner {
 
 void plan_sections(View& view, const Entities& entities, const Types& types, bool stirred,
                    std::vector<Section>& sections) {
-  if (stirred) view.prefetch_entities();
+  if (stirred) {
+    view.prefetch_entities();
+    view.rouse_all();
+  }
   view.last_written = view.last_scanned = 0;
-  for (std::uint32_t number = 0; number < view.streams.size(); ++number) {
-    const StreamIndex index{number};
-    Stream& stream = view.streams[index];
+  view.each_roused([&](StreamIndex index, Stream& stream) {
+    const auto number = static_cast<std::uint32_t>(index);
     const TypeState& type = *types[stream.type];
     if (stream.leaving != 0 && stream.free_to_leave(view.letters_read) != 0)
       sections.push_back({.stream = index});
@@ -183,7 +185,7 @@ void plan_sections(View& view, const Entities& entities, const Types& types, boo
       if ((changes.changed | stream.unsent) == 0) {
         stream.quiet_until = entities.now;
         add_parts(stream.present);
-        continue;
+        return;
       }
       stream.wake();
     }
@@ -203,7 +205,8 @@ void plan_sections(View& view, const Entities& entities, const Types& types, boo
       stream.quiet = true;
       stream.quiet_until = entities.now;
     }
-  }
+  });
+  view.settle(entities.now);
 }
 
 }  // namespace tickwire::replication

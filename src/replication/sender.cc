@@ -156,9 +156,9 @@ void Sender::admit_entities(Viewer& viewer) {
     return types_[type]->codebook.absolute_cost.bits();
   };
   std::size_t queued_bits = 0;
-  for (const Stream& stream : viewer.view.streams) {
+  viewer.view.each_roused([&](StreamIndex /*index*/, const Stream& stream) {
     queued_bits += count_of(stream.unsent) * entry_bits(stream.type);
-  }
+  });
   const std::size_t share = entries_ < kEntriesPerTick ? entries_each_ : 0;
   const std::size_t limit = entries_ + std::max(kMinEntriesEach, share);
   for (; entries_ < limit && queued_bits <= viewer.allowance.bits() / 2; ++entries_) {
@@ -181,7 +181,7 @@ bool Sender::must_scan_quiet_streams(Viewer& viewer) const {
   for (const EntityIndex entity : stirred) {
     const std::optional<Place> place = viewer.view.find(entity, entities_);
     if (place && viewer.view.streams[stream_of(*place)].quiet)
-      viewer.view.streams[stream_of(*place)].wake();
+      viewer.view.rouse(stream_of(*place)).wake();
   }
   return false;
 }
@@ -199,10 +199,9 @@ Mailer::Addressee Sender::addressee(ViewerIndex index) {
 void Sender::plan_parts(ViewerIndex index, Outlet& outlet) {
   Viewer& viewer = viewers_[index];
   parts_.review(viewer.view, viewer.sight.peer);
-  for (std::uint32_t number = 0; number < viewer.view.streams.size(); ++number) {
-    if (viewer.view.streams[StreamIndex{number}].open_parts() != 0)
-      mailer_.settle_parts(addressee(index), StreamIndex{number}, outlet);
-  }
+  viewer.view.each_roused([&](StreamIndex each, const Stream& stream) {
+    if (stream.open_parts() != 0) mailer_.settle_parts(addressee(index), each, outlet);
+  });
 }
 
 void Sender::plan(ViewerIndex index, double seconds, Outlet& outlet) {
@@ -222,8 +221,7 @@ void Sender::plan(ViewerIndex index, double seconds, Outlet& outlet) {
   if (has_parts_) plan_parts(index, outlet);
 
   const std::size_t first = sections_.size();
-  plan_sections(viewer.view, entities_, types_, must_scan_quiet_streams(viewer),
-                sections_);
+  plan_sections(viewer.view, entities_, types_, must_scan_quiet_streams(viewer), sections_);
   const bool thinned =
       thinner_.thin(sections_, first, viewer.view, viewer.sight, viewer.allowance.bits());
   if (thinned) ++stats_.thinned;

@@ -33,8 +33,9 @@ std::optional<Place> View::enter(EntityIndex entity, const Entities& entities) {
     if (streams.empty()) streams.reserve(8);
     const auto view_type = static_cast<std::uint16_t>(seen - types.begin());
     streams.push_back({{.type = type, .view_type = view_type, .lively = lively}});
+    if (streams.size() > roused_.size() * kSlots) roused_.push_back(0);
   }
-  Stream& stream = streams[first];
+  Stream& stream = rouse(first);
   const std::size_t slot = first_slot(stream.free_slots());
   stream.entities[slot] = entity;
   stream.present |= only(slot);
@@ -86,8 +87,21 @@ std::optional<Place> View::find(EntityIndex entity, const Entities& entities) co
   return std::nullopt;
 }
 
+void View::rouse_all() {
+  for (std::uint32_t number = 0; number < streams.size(); ++number) rouse(StreamIndex{number});
+}
+
+void View::settle(Tick now) {
+  planned_ = now;
+  each_roused([this](StreamIndex index, const Stream& stream) {
+    const auto number = static_cast<std::size_t>(index);
+    if (stream.quiet && (stream.leaving | stream.unsent | stream.open_parts()) == 0)
+      roused_[number / kSlots] &= ~only(number % kSlots);
+  });
+}
+
 void View::revive(Place place, Tick now) {
-  Stream& stream = streams[stream_of(place)];
+  Stream& stream = rouse(stream_of(place));
   const std::size_t slot = slot_of(place);
   stream.leaving &= ~only(slot);
   stream.present |= only(slot);
@@ -118,7 +132,7 @@ void View::give_up_before(Tick tick) {
 void View::prefetch_to_plan(Tick now) {
   log.prefetch_front();
   prefetch(types.data());
-  prefetch_streams(~0U, 0, offsetof(StreamWords, entities));
+  prefetch_streams(static_cast<std::uint32_t>(roused_.front()), 0, offsetof(StreamWords, entities));
   prefetch_streams(last_scanned, offsetof(StreamWords, entities), sizeof(Stream::entities));
   // The next ack's word, and the earlier ones that may be baselines: more on a longer round trip.
   const Tick next = newest_acked + 1;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/inlined_vector.h>
+
 #include <array>
 #include <cstddef>
 #include <cstdint>
@@ -98,6 +100,31 @@ struct View {
     return places_ != nullptr && count < slots() / Entities::kSlotsForAFind;
   }
 
+  /// A stream at rest is passed over from tick to tick. Get it through this to change it, or to
+  /// read `quiet_until`.
+  Stream& rouse(StreamIndex index) {
+    Stream& stream = streams[index];
+    SlotSet& word = roused_[static_cast<std::size_t>(index) / kSlots];
+    const SlotSet bit = only(static_cast<std::size_t>(index) % kSlots);
+    if ((word & bit) == 0) stream.quiet_until = planned_;
+    word |= bit;
+    return stream;
+  }
+  /// Calls `visit(StreamIndex, Stream&)` for each that is not passed over, in order.
+  template <typename Visit>
+  void each_roused(Visit visit) {
+    for (std::size_t word = 0; word < roused_.size(); ++word) {
+      for (const std::size_t bit : EachSlot{roused_[word]}) {
+        const auto index = static_cast<StreamIndex>((word * kSlots) + bit);
+        visit(index, streams[index]);
+      }
+    }
+  }
+  void rouse_all();
+  /// Ends a tick's planning, and passes over the streams that are now at rest.
+  void settle(Tick now);
+
+  void leave(Place place, Tick now) { rouse(stream_of(place)).leave(slot_of(place), now); }
   /// Gives the entity a slot, unless the client has all the streams that it may.
   std::optional<Place> enter(EntityIndex entity, const Entities& entities);
   /// Has a leaving slot's entity enter it again, whether or not the client has heard of the leave.
@@ -121,6 +148,9 @@ struct View {
   void retire(const Sent& sent, bool arrived);
   void prefetch_streams(std::uint32_t which, std::size_t offset, std::size_t bytes) const;
 
+  /// A bit for each stream.
+  absl::InlinedVector<SlotSet, 2> roused_ = {0, 0};
+  Tick planned_{};
   /// Only a client with many streams has this. It may list slots that have since been left.
   std::unique_ptr<IdMap<EntityIndex, Place>> places_;
 };

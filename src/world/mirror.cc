@@ -225,6 +225,11 @@ void Mirror::settle(Record& record) {
 
 // Entities of different ticks may be each other's ancestors. Those wait for newer state too.
 bool Mirror::has_place(const Record& record) const {
+  // With no children it is in no cycle, and a parent that has no place takes it along.
+  if (children_of(record.id).empty()) {
+    const EntityId parent = standing_of(record).parent;
+    return parent == EntityId{} || find(parent) != nullptr;
+  }
   // Far more than any mix of ticks makes, and few enough that hostile parents cost little.
   constexpr std::size_t kMostAbove = 32 * kMaxAncestors;
   const Record* above = &record;

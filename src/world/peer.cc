@@ -133,8 +133,8 @@ bool Peer::may_see(EntityRef entity) const {
     const replication::Traits& traits = guests_->authority.traits_of(member);
     if (const auto order = guest.shown.find(member.id()); order != guest.shown.end())
       return order->second;
-    return traits.owner == id_ ||
-           (!traits.owner_only && (traits.group == GroupId{} || guest.groups.contains(traits.group)));
+    return traits.owner == id_ || (!traits.owner_only && (traits.group == GroupId{} ||
+                                                          guest.groups.contains(traits.group)));
   };
   // Even a child that is owned or shown is seen only with its parent.
   for (; entity && allows(entity); entity = entity.parent()) {

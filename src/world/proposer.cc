@@ -149,7 +149,8 @@ void Proposer::undo_refused_writes(Record& record) {
 
 void Proposer::audit() {
   for (const std::unique_ptr<Store>& store : mirror_.stores) {
-    for (Record* record : store->records().first(store->leased == 0 ? 0 : store->records().size())) {
+    for (Record* record :
+         store->records().first(store->leased == 0 ? 0 : store->records().size())) {
       if (record->id == EntityId{} || record->state != State::leased) continue;
       CopyAnnex& annex = copy_annex(*record);
       if (annex.tenure->written == State::clean && !annex.tenure->withheld)

@@ -136,9 +136,8 @@ TEST_P(LargeView, GivesAJoinerItsOwnFirstAndNothingThatWasHiddenWhileItWaited) {
     peer.set_budget(20'000);
     own = rig.world.spawn(at(5000), {.owner = peer});
   });
-  late.world.on_enter<Mover>([&](Ref<Mover> copy) {
-    EXPECT_TRUE(late.peer.may_see(rig.world.find(copy.id())));
-  });
+  late.world.on_enter<Mover>(
+      [&](Ref<Mover> copy) { EXPECT_TRUE(late.peer.may_see(rig.world.find(copy.id()))); });
   rig.step(3);
   EXPECT_TRUE(late.world.find(own.id()));
   const std::uint64_t refreshes = rig.sender.stats().sight_refreshes;
