@@ -121,6 +121,17 @@ TEST_F(AgonesTest, RequestsAreRepeatedUntilTheSidecarIsUpAndTheWatchOutlivesARes
   EXPECT_EQ(sidecar.status()["state"], "Shutdown");
 }
 
+TEST_F(AgonesTest, AFailedRequestThatWasReplacedDoesNotHideTheNextFailure) {
+  sidecar.refused_path = "/ready";
+  sidecar.start();
+  link();
+  ASSERT_TRUE(eventually([&] { return reports_of("did not take /ready") == 1; }));
+  agones->allocate();
+  ASSERT_TRUE(reaches("Allocated"));
+  sidecar.change([&] { sidecar.refused_path = "/health"; });
+  EXPECT_TRUE(eventually([&] { return reports_of("did not take /health") == 1; }));
+}
+
 TEST_F(AgonesTest, HealthReportsStopWhileAShardIsStuck) {
   options.stuck_after = 50ms;
   sidecar.start();

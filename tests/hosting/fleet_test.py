@@ -71,6 +71,14 @@ class FleetTest(unittest.TestCase):
         self.ends(busy.process, 0)
         self.assertEqual([busy.state, idle.state], ["Shutdown"] * 2)
 
+    def test_the_end_of_a_match_ends_a_drain_that_sigterm_began(self):
+        fleet = self.fleet("--match-seconds=2", "--drain-seconds=600")
+        player = fleet.play(fleet.ask_for_match())
+        self.assertIn("arena-1", player.stdout.readline())
+        fleet.servers[0].process.send_signal(signal.SIGTERM)
+        self.ends(fleet.servers[0].process, 0)
+        self.ends(player, 0, "the server says")
+
     def test_players_who_outstay_the_drain_are_told_why(self):
         fleet = self.fleet("--drain-seconds=0.2")
         player = fleet.play(fleet.ask_for_match())

@@ -144,6 +144,7 @@ class Sidecar {
 
   // For `change`.
   int failures_to_come = 0;
+  std::string refused_path;
   Json record = Json::parse(R"({
       "object_meta": {"name": "arena-1", "labels": {"agones.dev/fleet": "arena"}},
       "status": {"state": "Scheduled", "address": "192.0.2.1",
@@ -167,7 +168,9 @@ class Sidecar {
     response.set_content("{}", "application/json");
     const std::string last_word = request.path.substr(request.path.rfind('/') + 1);
     const Json states = {{"ready", "Ready"}, {"allocate", "Allocated"}, {"shutdown", "Shutdown"}};
-    if (request.method == "PATCH") {
+    if (request.path == refused_path) {
+      response.status = 503;
+    } else if (request.method == "PATCH") {
       response.status = set_counter(last_word, Json::parse(request.body).at("count"));
     } else if (states.contains(last_word) && failures_to_come > 0) {
       --failures_to_come;
