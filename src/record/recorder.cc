@@ -5,11 +5,11 @@
 
 #include "record/spool.h"
 #include "tickwire/base/zone.h"
+#include "world/authority.h"
 
 namespace tickwire {
 namespace {
 
-/// The other rooms of a shard wait this long too, though only when the disk is stuck.
 constexpr Duration kLastWait = std::chrono::milliseconds(250);
 
 recording::Header header_for(const World& world) {
@@ -25,7 +25,7 @@ recording::Header header_for(const World& world) {
 }  // namespace
 
 Recorder::Recorder(World& world, const Options& options)
-    : scheduler_(world.scheduler()),
+    : world_(world),
       wait_for_disk_(options.wait_for_disk),
       spool_(std::make_unique<recording::Spool>(options, header_for(world))) {
   report_once(status());
@@ -33,8 +33,20 @@ Recorder::Recorder(World& world, const Options& options)
 }
 
 Recorder::~Recorder() {
-  const Duration patience = wait_for_disk_ ? kForever : kLastWait;
-  report_once(finish(status().ok() ? patience : Duration{}));
+  auto* const elsewhere = world_.core().authority("a Recorder").last_waits;
+  if (!status().ok() || stats().finished) {
+    report_once(finish({}));
+  } else if (wait_for_disk_ || elsewhere == nullptr) {
+    report_once(finish(wait_for_disk_ ? kForever : kLastWait));
+  } else {
+    tap_.reset();
+    spool_->close();
+    // From now, and not from when the pool comes to it, so that many rooms' waits do not add up.
+    const Instant deadline = std::chrono::steady_clock::now() + kLastWait;
+    elsewhere->emplace_back([spool = std::move(spool_), deadline] {
+      return spool->wait(deadline - std::chrono::steady_clock::now());
+    });
+  }
 }
 
 void Recorder::take(Commit& commit) {
@@ -58,7 +70,7 @@ void Recorder::run(Stage stage) {
 }
 
 void Recorder::report_once(const absl::Status& status) {
-  if (!status.ok() && !std::exchange(reported_, true)) scheduler_.report(status);
+  if (!status.ok() && !std::exchange(reported_, true)) world_.scheduler().report(status);
 }
 
 }  // namespace tickwire

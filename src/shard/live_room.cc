@@ -18,6 +18,24 @@ constexpr Duration kSweepInterval = std::chrono::seconds(5);
 
 }  // namespace
 
+AwaitedEnd::~AwaitedEnd() {
+  const OnShard* const here = OnShard::current();
+  const bool blocks = here != nullptr && !last_waits.empty();
+  auto end = [waits = std::move(last_waits), pledges = std::move(awaiting_end),
+              home = blocks ? here->mailbox : nullptr]() mutable {
+    for (auto& wait : waits) {
+      if (const absl::Status fault = wait(); !fault.ok() && home != nullptr)
+        home->post([fault](Shard& shard) { shard.scheduler().report(fault); });
+    }
+    for (Pledge& pledge : pledges) pledge.keep(absl::OkStatus());
+  };
+  if (blocks) {
+    here->hub.pool.run(std::move(end));
+  } else {
+    end();
+  }
+}
+
 LiveRoom::LiveRoom(Shard& shard, std::shared_ptr<Listing> listing, Game owned)
     : OwnedGame{std::move(owned)},
       Room(std::make_unique<detail::Authority>(
@@ -32,6 +50,7 @@ LiveRoom::LiveRoom(Shard& shard, std::shared_ptr<Listing> listing, Game owned)
       frames_(shard.scheduler()) {
   authority_.take_ids_from([&hub = shard.hub()] { return hub.take_id_block(); });
   authority_.room = {.name = listing_->name, .details = listing_->options.details};
+  authority_.last_waits = &last_waits;
 }
 
 LiveRoom::~LiveRoom() { wind_down(); }

@@ -14,11 +14,11 @@ struct AwaitedEnd {
   AwaitedEnd() = default;
   AwaitedEnd(const AwaitedEnd&) = delete;
   AwaitedEnd& operator=(const AwaitedEnd&) = delete;
-  ~AwaitedEnd() {
-    for (Pledge& pledge : awaiting_end) pledge.keep(absl::OkStatus());
-  }
+  ~AwaitedEnd();
 
   std::vector<Pledge> awaiting_end;
+  /// The answer comes after these, which block and so run on the pool.
+  std::vector<absl::AnyInvocable<absl::Status()>> last_waits;
 };
 
 /// A base of `LiveRoom`, so that it outlives the world, which may use what the game captured.

@@ -88,6 +88,9 @@ class Authority : public Core {
   std::vector<std::weak_ptr<Wiretap>> wiretaps;
   /// Set by a server, for its taps.
   RoomEntry room;
+  /// Set by a server. A module that ends leaves here what it must wait for, and another thread
+  /// waits, so that the shard's other rooms go on. An error is reported.
+  std::vector<absl::AnyInvocable<absl::Status()>>* last_waits = nullptr;
 
   /// The sender's side appends to this between frames.
   replication::Uplink uplink;

@@ -2,11 +2,13 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include <future>
 #include <thread>
 
 #include "io/descriptor.h"
 #include "record/studio.h"
 #include "task/allocations.h"
+#include "tickwire/shard/server.h"
 
 namespace tickwire::testing {
 namespace {
@@ -92,6 +94,50 @@ TEST_F(Recording, AStuckDiskStopsTheRecordingAndHoldsUpNeitherTicksNorTheEnd) {
   EXPECT_GT(playback->info().last_tick, Tick{100});
   EXPECT_EQ(dot_at(*playback, Tick{600}), count(playback->info().last_tick));
   EXPECT_TRUE(playback->info().closed);
+}
+
+struct Farewell : Module {
+  struct Options {
+    std::promise<void>* ended;
+  };
+
+  Farewell(World& /*world*/, const Options& options) : ended(options.ended) {}
+  ~Farewell() override { ended->set_value(); }
+
+  std::promise<void>* ended;
+};
+
+TEST_F(Recording, ARoomThatClosesOnAStuckDiskLeavesTheWaitToThePool) {
+  ASSERT_EQ(::mkfifo(path.c_str(), 0600), 0);
+  const Descriptor pipe(::open(path.c_str(), O_RDONLY | O_NONBLOCK));
+  const auto server =
+      Server::start(sampler_schema(),
+                    {.listen = "127.0.0.1:0", .blocking_threads = 1, .reporter = reporter()})
+          .value();
+  // The pool's one thread is kept busy, so only a wait on the shard could answer the close.
+  std::promise<void> release;
+  std::promise<void> ended;
+  const auto game = [&](World& world) {
+    blocking([freed = release.get_future()] { freed.wait(); });
+    world.add<Farewell>({&ended});
+    world.spawn(Sampler{.name = std::string(1'000'000, 'x')});
+    world.add<Recorder>({.path = path, .replace = true});
+  };
+  ASSERT_EQ(server->rooms().create("match", game, {.tick_when_empty = true}).wait(),
+            absl::OkStatus());
+  Answer<> closed = server->rooms().close("match");
+  ended.get_future().wait();
+  EXPECT_EQ(server->rooms().create("next", [](World&) {}).wait(), absl::OkStatus());
+  EXPECT_FALSE(closed.ready());
+  release.set_value();
+  EXPECT_EQ(closed.wait(), absl::OkStatus());
+  server->stop();
+  EXPECT_EQ(server->wait(), absl::OkStatus());
+  const auto tells = [](const std::string& report) {
+    return report.find("still waits for the disk") != std::string::npos;
+  };
+  EXPECT_EQ(std::ranges::count_if(reports, tells), 1);
+  EXPECT_TRUE(play(sampler_schema(), contents_of(path)).value()->info().closed);
 }
 
 TEST_F(Recording, ASteadyTickAllocatesNothing) {

@@ -44,7 +44,8 @@ class Recorder final : public Module {
 
   /// Throws `UsageError` on a client. If the file cannot be made, `status` says so at once.
   Recorder(World& world, const Options& options);
-  /// Waits up to a quarter of a second for the disk, and leaves any more to the thread.
+  /// Gives the disk a quarter of a second, and leaves any more to the thread. For a room, the
+  /// server's pool waits in place of the shard, and the room has ended only after that.
   ~Recorder() override;
 
   /// Ends the recording with the next commit, and does not wait.
@@ -62,7 +63,7 @@ class Recorder final : public Module {
   void take(Commit& commit);
   void report_once(const absl::Status& status);
 
-  Scheduler& scheduler_;
+  World& world_;
   bool wait_for_disk_;
   bool stopping_ = false;
   bool reported_ = false;
