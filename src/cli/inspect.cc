@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <ctime>
 #include <iostream>
+#include <nlohmann/json.hpp>
 #include <tuple>
 
 #include "cli/commands.h"
@@ -40,7 +41,7 @@ std::vector<Cost> costs_of(const Reader& reader) {
   std::vector<Cost> costs;
   for (std::size_t type = 0; type < tally.types.size(); ++type) {
     const recording::Tally::Type& counts = tally.types[type];
-    const std::span<const recording::RecordedField> fields = reader.header().types[type].fields;
+    const std::span<const DescribedField> fields = reader.header().types[type].fields;
     for (std::size_t index = 0; index < fields.size(); ++index) {
       const auto readers = static_cast<std::size_t>(fields[index].readers);
       const RowFormat::Lanes lanes =
@@ -154,8 +155,8 @@ Json summary_json(const Reader& reader, const Survey& found) {
                {"calls", Json::array()}};
   for (std::size_t type = 0; type < header.types.size(); ++type) {
     Json fields = Json::array();
-    for (const recording::RecordedField& field : header.types[type].fields)
-      fields.push_back({{"name", field.name}, {"holds", field.describe()}});
+    for (const DescribedField& field : header.types[type].fields)
+      fields.push_back({{"name", field.name}, {"holds", recording::describe(field)}});
     json["types"].push_back({{"name", header.types[type].name},
                              {"fields", std::move(fields)},
                              {"spawned", tally.types[type].spawns},
@@ -178,7 +179,7 @@ void print_document(const std::string& summary, const Reader& reader, const Surv
     std::cout << std::exchange(lead, ",\n") << to_text(json);
   }
   std::cout << "],\n\"tick\":" << count(reader.tick()) << ",\n\"entities\":";
-  print_entities(std::cout, reader);
+  RecordingPrinter(std::cout, reader).print_entities();
   std::cout << "}\n";
 }
 
@@ -192,14 +193,15 @@ absl::Status print_json(Reader& reader, std::optional<Tick> at) {
 
 absl::Status print_ticks(Reader& reader, Tick from, Tick to) {
   if (absl::Status status = reader.seek(from - 1); !status.ok()) return status;
+  RecordingPrinter printer(std::cout, reader);
   if (reader.tick() >= from && reader.tick() <= to) {
     Commit first;
     reader.decoded().state.list_all(first, false);
-    print_changes(std::cout, reader, first);
+    printer.print_changes(first);
   }
   absl::StatusOr<bool> more;
   while ((more = reader.next(to)).value_or(false) && std::cout)
-    print_changes(std::cout, reader, reader.decoded().changes);
+    printer.print_changes(reader.decoded().changes);
   return more.ok() && to > reader.last_tick() ? reader.check_ending() : more.status();
 }
 

@@ -1,198 +1,107 @@
 #include "cli/recorded_json.h"
 
 #include <absl/strings/escaping.h>
+#include <absl/strings/str_cat.h>
 
-#include <charconv>
-#include <map>
-#include <numeric>
+#include <nlohmann/json.hpp>
 
 namespace tickwire::cli {
 namespace {
 
-using recording::Population;
-using recording::RecordedField;
 using recording::Seat;
-using recording::text_in;
 
-/// By the shortest digits that give it back, so that 0.1 stays 0.1. JSON has no word for the rest.
-template <typename Real>
-Json real_json(Real value) {
-  if (std::isnan(value)) return "nan";
-  if (std::isinf(value)) return value < 0 ? "-inf" : "inf";
-  std::array<char, 32> text{};
-  double number = 0;
-  std::from_chars(text.data(), std::to_chars(text.data(), text.data() + text.size(), value).ptr,
-                  number);
-  return number;
+std::string json_string(std::string_view text) {
+  const auto plain = [](char c) { return c >= ' ' && c <= '~' && c != '"' && c != '\\'; };
+  return std::ranges::all_of(text, plain) ? '"' + std::string(text) + '"' : to_text(text);
 }
 
-Json number_json(BitReader& in, FieldKind kind, std::size_t size) {
-  const auto width = static_cast<unsigned>(8 * size);
-  const std::uint64_t bits = in.read_wide(width);
-  if (kind == FieldKind::boolean) return bits != 0;
-  if (kind == FieldKind::unsigned_integer) return bits;
-  if (kind == FieldKind::signed_integer)
-    return static_cast<std::int64_t>(bits << (64 - width)) >> (64 - width);
-  if (size == 8) return real_json(std::bit_cast<double>(bits));
-  return real_json(std::bit_cast<float>(static_cast<std::uint32_t>(bits)));
+constexpr Notation kJson{.open = "[",
+                         .comma = ",",
+                         .close = "]",
+                         .null = "null",
+                         .around_specials = "\"",
+                         .after_whole = ".0",
+                         .quote = json_string};
+
+void print_fixed(std::string& out, const FieldShape& shape, const std::byte* at) {
+  constexpr FieldShape kRotation{FieldKind::real, sizeof(float), 4};
+  if (shape.kind != FieldKind::pose)
+    return print_numbers(out, at, shape.kind == FieldKind::rotation ? kRotation : shape, kJson);
+  out += R"({"position":)";
+  print_numbers(out, at + offsetof(Pose, position), {FieldKind::real, sizeof(float), 3}, kJson);
+  out += R"(,"rotation":)";
+  print_numbers(out, at + offsetof(Pose, rotation), kRotation, kJson);
+  out += R"(,"teleports":)";
+  print_numbers(out, at + offsetof(Pose, teleports), {FieldKind::unsigned_integer, 2}, kJson);
+  out += '}';
 }
 
-Json numbers_json(Bytes bytes, FieldKind kind, std::size_t size, std::size_t count) {
-  BitReader in(bytes);
-  if (count == 1) return number_json(in, kind, size);
-  Json numbers = Json::array();
-  for (std::size_t i = 0; i < count; ++i) numbers.push_back(number_json(in, kind, size));
-  return numbers;
-}
-
-Json fixed_json(const RecordedField& field, Bytes at) {
-  const auto floats = [&](std::size_t offset, std::size_t count) {
-    return numbers_json(at.subspan(offset), FieldKind::real, sizeof(float), count);
-  };
-  if (field.kind == FieldKind::rotation) return floats(0, 4);
-  if (field.kind != FieldKind::pose) return numbers_json(at, field.kind, field.size, field.count);
-  return {{"position", floats(offsetof(Pose, position), 3)},
-          {"rotation", floats(offsetof(Pose, rotation), 4)},
-          {"teleports", BitReader(at.subspan(offsetof(Pose, teleports))).read(16)}};
-}
-
-Json hex_json(Bytes bytes) { return {{"hex", absl::BytesToHexString(text_in(bytes))}}; }
-
-std::string_view item_name(const RecordedField& field) {
-  const bool floats =
-      field.item == "vector" && !field.outline.empty() && field.outline.back() == "float32";
-  return floats ? std::string_view("floats") : field.item;
-}
-
-/// Fails the reader for an item that only the game's code can read.
-Json item_json(BitReader& in, std::string_view name, std::size_t size) {
-  if (name == "bool") return in.read_bit();
-  if (name == "string") {
-    std::string text(recording::read_count(in), '\0');
-    in.read_bytes(std::as_writable_bytes(std::span(text)));
-    return text;
-  }
-  if (name == "floats" && size >= 8 && size <= 16 && size % 4 == 0) {
-    Json parts = Json::array();
-    while (4 * parts.size() < size) parts.push_back(number_json(in, FieldKind::real, 4));
-    return parts;
-  }
-  if (std::has_single_bit(size) && size <= 8) {
-    if (name == "int") return number_json(in, FieldKind::signed_integer, size);
-    if (name == "uint") return number_json(in, FieldKind::unsigned_integer, size);
-    if (name == "float" && size >= 4) return number_json(in, FieldKind::real, size);
-  }
-  in.fail();
-  return {};
-}
+std::string hex_of(Bytes bytes) { return absl::BytesToHexString(recording::text_in(bytes)); }
 
 /// A map is an array of pairs, since its keys need not be text.
-Json collection_json(BitReader& in, const RecordedField& field) {
-  const auto next = [&](std::string_view name, std::size_t size) {
-    Json item = item_json(in, name, size);
-    in.align();
-    return item;
-  };
-  Json items = Json::array();
-  for (std::size_t left = recording::read_count(in); left > 0 && !in.failed(); --left)
-    items.push_back(field.key.empty() ? next(item_name(field), field.size)
-                                      : Json::array({next(field.key, field.key_size),
-                                                     next(item_name(field), field.size)}));
-  return items;
+void print_collection(std::string& out, const ItemPrinter& items, bool pairs, BitInputArchive& ar) {
+  out += '[';
+  for (std::size_t i = 0, end = recording::read_count(ar.bits()); i < end; ++i) {
+    if (ar.bits().failed()) return;
+    if (i > 0) out += ',';
+    if (pairs) {
+      out += '[';
+      items.print_key(out, ar);
+      out += ',';
+    }
+    items.print_item(out, ar);
+    if (pairs) out += ']';
+  }
+  out += ']';
 }
 
-Json varying_json(const RecordedField& field, Bytes bytes) {
-  if (bytes.empty()) return nullptr;
-  // A number with a precision or a range is packed by its C++ type, which the file does not name.
-  const bool exact = field.step == 0 && !field.range.declared();
-  if ((!exact && (field.item != "string" || field.kind != FieldKind::whole)) ||
-      bytes.size() > 2 * kMaxValueBytes) {
-    return hex_json(bytes);
+void print_varying(std::string& out, const DescribedField& field, const ItemPrinter& items,
+                   Bytes bytes) {
+  if (bytes.empty()) {
+    out += kJson.null;
+    return;
   }
-  BitReader in(bytes);
-  Json value;
-  if (field.kind != FieldKind::whole) {
-    value = collection_json(in, field);
-  } else if (!field.nullable || in.read_bit()) {
-    value = item_json(in, item_name(field), field.size);
-  }
-  return in.failed() || in.bits_left() >= 8 ? hex_json(bytes) : value;
+  const std::size_t start = out.size();
+  BitInputArchive ar(bytes);
+  if (bytes.size() > 2 * kMaxValueBytes) ar.bits().fail();
+  field.kind == FieldKind::whole ? items.print_item(out, ar)
+                                 : print_collection(out, items, !field.key.empty(), ar);
+  if (!ar.bits().failed() && ar.bits().bits_left() == 0) return;
+  out.resize(start);
+  absl::StrAppend(&out, R"({"hex":")", hex_of(bytes), R"("})");
 }
 
-/// The entities of one type at the reader's tick.
-class EntityPrinter {
- public:
-  EntityPrinter(const recording::Reader& reader, std::size_t type)
-      : population(reader.decoded().state.populations[type]),
-        all_fields(population.type.fields.size()),
-        recorded_(reader.header().types[type]),
-        struct_(population.struct_bytes) {
-    std::iota(all_fields.begin(), all_fields.end(), 0);
-  }
+constexpr std::uint32_t kNoField = UINT32_MAX;
 
-  Json name(Seat seat) const {
-    return {{"id", population.entities[seat].id}, {"type", recorded_.name}};
-  }
-
-  Json describe(Seat seat, std::span<const std::size_t> fields) {
-    const recording::Entity& entity = population.entities[seat];
-    for (const recording::Sheet& sheet : population.sheets) {
-      const wire::Block* row = sheet.row(seat);
-      std::byte* value = struct_.data();
-      sheet.format.dequantise({&row, 1}, &value);
-    }
-    Json json = name(seat);
-    Json& values = json["fields"] = Json::object();
-    for (const std::size_t index : fields) {
-      const RecordedField& field = recorded_.fields[index];
-      const Bytes at = Bytes(struct_).subspan(population.type.fields[index].offset);
-      values[field.name] =
-          field.varies() ? varying_json(field, entity.value(index)) : fixed_json(field, at);
-    }
-    const Commit::Standing& standing = entity.standing;
-    if (standing.owner != PeerId{}) json["owner"] = standing.owner;
-    if (standing.parent != EntityId{}) json["parent"] = standing.parent;
-    if (standing.player) json["player"] = true;
-    if (standing.active_side == ActiveSide::owner) json["active_side"] = "owner";
-    return json;
-  }
-
-  /// By seat, the fields that changed.
-  [[nodiscard]] std::map<Seat, std::vector<std::size_t>> changed(
-      const Commit::Changes& changes) const {
-    std::map<Seat, std::vector<std::size_t>> found;
-    for (std::size_t readers = 0; readers < changes.rows.size(); ++readers) {
-      const recording::Sheet& sheet = population.sheets[readers];
-      for (const Seat seat : changes.rows[readers].seats) {
-        const wire::Block* trend = &sheet.trends[static_cast<std::size_t>(seat) * sheet.blocks];
-        for (const std::size_t field : all_fields) {
-          auto [lane, end] = sheet.format.lanes_of(field);
-          while (lane < end && RowFormat::lane_of(trend, lane) == 0) ++lane;
-          if (lane < end) found[seat].push_back(field);
-        }
+/// In order, each seat and field that changed. `kNoField` stands for an owner or a parent.
+std::vector<std::pair<Seat, std::uint32_t>> changed_in(const recording::Population& population,
+                                                       const Commit::Changes& changes) {
+  std::vector<std::pair<Seat, std::uint32_t>> found;
+  for (std::size_t readers = 0; readers < changes.rows.size(); ++readers) {
+    const recording::Sheet& sheet = population.sheets[readers];
+    for (const Seat seat : changes.rows[readers].seats) {
+      const wire::Block* trend = &sheet.trends[static_cast<std::size_t>(seat) * sheet.blocks];
+      for (std::uint32_t field = 0; field < population.type.fields.size(); ++field) {
+        auto [lane, end] = sheet.format.lanes_of(field);
+        while (lane < end && RowFormat::lane_of(trend, lane) == 0) ++lane;
+        if (lane < end) found.emplace_back(seat, field);
       }
     }
-    for (const Commit::Standing& each : changes.standings) found.try_emplace(each.seat);
-    for (const auto& each : changes.invalidations) found[each.seat].push_back(each.field);
-    for (const Commit::Value& each : changes.values) found[each.seat].push_back(each.field);
-    for (const Commit::Spawn& each : changes.spawns) found.erase(each.seat);
-    return found;
   }
-
-  const Population& population;
-  std::vector<std::size_t> all_fields;
-
- private:
-  const recording::RecordedType& recorded_;
-  recording::Buffer struct_;
-};
+  for (const Commit::Standing& each : changes.standings) found.emplace_back(each.seat, kNoField);
+  for (const auto& each : changes.invalidations) found.emplace_back(each.seat, each.field);
+  for (const Commit::Value& each : changes.values) found.emplace_back(each.seat, each.field);
+  if (!std::ranges::is_sorted(found)) std::ranges::sort(found);
+  found.erase(std::ranges::unique(found).begin(), found.end());
+  return found;
+}
 
 Json call_json(const recording::Header& header, const Commit& changes, const Commit::Call& call) {
   static constexpr std::array kRoutes = {"server", "writer", "peers", "everyone", "others"};
   Json json = {{"call", header.calls[call.type].name},
                {"to", kRoutes.at(static_cast<std::size_t>(call.route))},
                {"caller", call.caller},
-               {"message", hex_json(changes.bytes_of(call.message))}};
+               {"message", {{"hex", hex_of(changes.bytes_of(call.message))}}}};
   if (call.target != EntityId{}) json["target"] = call.target;
   for (const PeerId peer : changes.peers_of(call)) json["peers"].push_back(peer);
   return json;
@@ -204,50 +113,126 @@ std::string to_text(const Json& value) {
   return value.dump(-1, ' ', true, Json::error_handler_t::replace);
 }
 
-void print_entities(std::ostream& out, const recording::Reader& reader) {
-  const char* lead = "\n";
-  out << '[';
-  for (std::size_t type = 0; type < reader.header().types.size(); ++type) {
-    EntityPrinter printer(reader, type);
-    for (std::uint32_t seat = 0; seat < printer.population.entities.size(); ++seat) {
-      if (!printer.population.holds(Seat{seat})) continue;
-      out << std::exchange(lead, ",\n")
-          << to_text(printer.describe(Seat{seat}, printer.all_fields));
+RecordingPrinter::RecordingPrinter(std::ostream& out, const recording::Reader& reader)
+    : out_(out), reader_(reader) {
+  for (const recording::RecordedType& recorded : reader.header().types) {
+    Type type{reader.decoded().state.populations[types_.size()], recorded.fields,
+              json_string(recorded.name)};
+    for (const DescribedField& field : recorded.fields) {
+      type.all_fields.push_back(static_cast<std::uint32_t>(type.items.size()));
+      type.field_names.push_back(json_string(field.name) + ':');
+      type.items.emplace_back(field, kJson);
     }
+    struct_.resize(std::max(struct_.size(), type.population.struct_bytes));
+    types_.push_back(std::move(type));
   }
-  out << ']';
 }
 
-// Written piece by piece, since one tick may hold a whole world.
-void print_changes(std::ostream& out, const recording::Reader& reader, const Commit& changes) {
-  if (changes.calls.empty() && std::ranges::all_of(changes.types, &Commit::Changes::empty)) return;
-  const char* lead = "";
-  const auto add = [&](const Json& item) { out << std::exchange(lead, ",") << to_text(item); };
-  const auto list = [&](const char* name, auto add_all) {
-    out << ",\"" << name << "\":[";
-    lead = "";
-    for (std::size_t type = 0; type < changes.types.size(); ++type) {
-      if (changes.types[type].empty()) continue;
-      EntityPrinter printer(reader, type);
-      add_all(printer, changes.types[type]);
+void RecordingPrinter::flush() {
+  out_ << text_;
+  text_.clear();
+}
+
+void RecordingPrinter::begin_item(const char* gap) {
+  constexpr std::size_t kEnough = std::size_t{64} << 10U;
+  if (!text_.ends_with('[')) text_ += ',';
+  if (text_.size() >= kEnough) flush();
+  text_ += gap;
+}
+
+void RecordingPrinter::open_entity(const Type& type, Seat seat) {
+  absl::StrAppend(&text_, R"({"id":)",
+                  static_cast<std::uint64_t>(type.population.entities[seat].id), R"(,"type":)",
+                  type.name);
+}
+
+void RecordingPrinter::print_entity(const Type& type, Seat seat,
+                                    std::span<const std::uint32_t> fields) {
+  const recording::Entity& entity = type.population.entities[seat];
+  for (const recording::Sheet& sheet : type.population.sheets) {
+    const wire::Block* row = sheet.row(seat);
+    std::byte* value = struct_.data();
+    sheet.format.dequantise({&row, 1}, &value);
+  }
+  open_entity(type, seat);
+  text_ += R"(,"fields":{)";
+  for (const std::uint32_t index : fields) {
+    if (index != fields.front()) text_ += ',';
+    text_ += type.field_names[index];
+    if (const Field& field = type.population.type.fields[index]; field.shape.varies()) {
+      print_varying(text_, type.fields[index], type.items[index], entity.value(index));
+    } else {
+      print_fixed(text_, field.shape, struct_.data() + field.offset);
     }
-    out << ']';
-  };
-  out << "{\"tick\":" << count(reader.tick());
-  list("spawned", [&](EntityPrinter& printer, const Commit::Changes& own) {
-    for (const Commit::Spawn& each : own.spawns)
-      add(printer.describe(each.seat, printer.all_fields));
-  });
-  list("changed", [&](EntityPrinter& printer, const Commit::Changes& own) {
-    for (const auto& [seat, fields] : printer.changed(own)) add(printer.describe(seat, fields));
-  });
-  list("despawned", [&](EntityPrinter& printer, const Commit::Changes& own) {
-    for (const Seat seat : own.despawns) add(printer.name(seat));
-  });
-  out << ",\"calls\":[";
-  lead = "";
-  for (const Commit::Call& call : changes.calls) add(call_json(reader.header(), changes, call));
-  out << "]}\n";
+  }
+  text_ += '}';
+  const Commit::Standing& standing = entity.standing;
+  if (standing.owner != PeerId{})
+    absl::StrAppend(&text_, R"(,"owner":)", static_cast<std::uint64_t>(standing.owner));
+  if (standing.parent != EntityId{})
+    absl::StrAppend(&text_, R"(,"parent":)", static_cast<std::uint64_t>(standing.parent));
+  if (standing.player) text_ += R"(,"player":true)";
+  if (standing.active_side == ActiveSide::owner) text_ += R"(,"active_side":"owner")";
+  text_ += '}';
+}
+
+void RecordingPrinter::print_entities() {
+  text_ = '[';
+  for (const Type& type : types_) {
+    for (std::uint32_t seat = 0; seat < type.population.entities.size(); ++seat) {
+      if (!type.population.holds(Seat{seat})) continue;
+      begin_item("\n");
+      print_entity(type, Seat{seat}, type.all_fields);
+    }
+  }
+  text_ += ']';
+  flush();
+}
+
+void RecordingPrinter::print_changed(const Type& type, const Commit::Changes& changes) {
+  std::vector<Seat> spawned(changes.spawns.size());
+  std::ranges::transform(changes.spawns, spawned.begin(), &Commit::Spawn::seat);
+  std::ranges::sort(spawned);
+  const auto changed = changed_in(type.population, changes);
+  std::vector<std::uint32_t> fields;
+  for (auto each = changed.begin(); each != changed.end();) {
+    const Seat seat = each->first;
+    for (fields.clear(); each != changed.end() && each->first == seat; ++each) {
+      if (each->second != kNoField) fields.push_back(each->second);
+    }
+    if (std::ranges::binary_search(spawned, seat)) continue;
+    begin_item();
+    print_entity(type, seat, fields);
+  }
+}
+
+void RecordingPrinter::print_changes(const Commit& changes) {
+  if (changes.calls.empty() && std::ranges::all_of(changes.types, &Commit::Changes::empty)) return;
+  absl::StrAppend(&text_, R"({"tick":)", count(reader_.tick()), R"(,"spawned":[)");
+  for (std::size_t type = 0; type < types_.size(); ++type) {
+    for (const Commit::Spawn& each : changes.types[type].spawns) {
+      begin_item();
+      print_entity(types_[type], each.seat, types_[type].all_fields);
+    }
+  }
+  text_ += R"(],"changed":[)";
+  for (std::size_t type = 0; type < types_.size(); ++type)
+    print_changed(types_[type], changes.types[type]);
+  text_ += R"(],"despawned":[)";
+  for (std::size_t type = 0; type < types_.size(); ++type) {
+    for (const Seat seat : changes.types[type].despawns) {
+      begin_item();
+      open_entity(types_[type], seat);
+      text_ += '}';
+    }
+  }
+  text_ += R"(],"calls":[)";
+  for (const Commit::Call& call : changes.calls) {
+    begin_item();
+    text_ += to_text(call_json(reader_.header(), changes, call));
+  }
+  text_ += "]}\n";
+  flush();
 }
 
 }  // namespace tickwire::cli

@@ -39,6 +39,39 @@ struct RoomSurvey {
   std::vector<Mark> held;
 };
 
+struct EntitySurvey {
+  TypeIndex type{};
+  detail::Standing standing;
+  std::vector<std::string> values;
+};
+
+/// Reads the field by which a type's entities are placed.
+class Placer {
+ public:
+  explicit Placer(const EntityType& type) {
+    const RowFormat& format = *type.format;
+    for (std::size_t field = 0; format.located() && field < type.fields.size(); ++field) {
+      const RowFormat::Lanes lanes = format.lanes_of(field);
+      if (lanes.first != format.locator().lane || lanes.end == lanes.first) continue;
+      static_assert(offsetof(Pose, position) == 0);
+      offset_ = type.fields[field].offset;
+      axes_ = format.locator().flat ? 2 : 3;
+    }
+  }
+
+  /// Empty if the type has none.
+  [[nodiscard]] std::optional<glm::vec3> position_of(const std::byte* object) const {
+    if (axes_ == 0) return std::nullopt;
+    const std::byte* const at = object + offset_;
+    return axes_ == 3 ? detail::value_at<glm::vec3>(at)
+                      : glm::vec3(detail::value_at<glm::vec2>(at), 0);
+  }
+
+ private:
+  std::size_t offset_ = 0;
+  std::size_t axes_ = 0;
+};
+
 /// As text, since JavaScript's numbers do not hold 64 bits.
 template <typename Id>
 std::string id_text(Id id) {
@@ -280,24 +313,23 @@ absl::StatusOr<std::string> Inspection::entity(shard::Hub& hub, const AdminReque
   if (listing == nullptr) return shard::no_such_room(name);
   const absl::StatusOr<std::uint64_t> wanted = id_parameter(request, "id");
   if (!wanted.ok()) return wanted.status();
-  return ask_room(
-      hub, listing, [id = *wanted](shard::LiveRoom& live) -> absl::StatusOr<std::string> {
-        detail::Record* const record = live.core().find(EntityId{id});
-        if (record == nullptr)
-          return absl::NotFoundError(absl::StrCat("the room has no entity ", id));
-        const detail::Store& store = detail::Store::of(*record);
-        const detail::Standing standing = detail::Core::standing_of(*record);
-        Json json = {{"id", id_text(id)},
-                     {"type", store.type.name},
-                     {"owner", id_text(standing.owner)},
-                     {"parent", id_text(standing.parent)},
-                     {"fields", Json::array()}};
-        for (const Field& field : store.type.fields) {
-          json["fields"].push_back(
-              {{"name", field.name}, {"value", describe_value(field, store.value_of(*record))}});
-        }
-        return to_text(json);
-      });
+  const auto read = [id = *wanted](shard::LiveRoom& live) -> absl::StatusOr<EntitySurvey> {
+    detail::Record* const record = live.core().find(EntityId{id});
+    if (record == nullptr) return absl::NotFoundError(absl::StrCat("the room has no entity ", id));
+    return EntitySurvey{detail::Store::of(*record).index, detail::Core::standing_of(*record),
+                        describe_values(*record)};
+  };
+  const absl::StatusOr<EntitySurvey> found = ask_room(hub, listing, read);
+  if (!found.ok()) return found.status();
+  const EntityType& type = hub.schema.entity_types()[static_cast<std::size_t>(found->type)];
+  Json json = {{"id", id_text(*wanted)},
+               {"type", type.name},
+               {"owner", id_text(found->standing.owner)},
+               {"parent", id_text(found->standing.parent)},
+               {"fields", Json::array()}};
+  for (std::size_t field = 0; field < type.fields.size(); ++field)
+    json["fields"].push_back({{"name", type.fields[field].name}, {"value", found->values[field]}});
+  return to_text(json);
 }
 
 }  // namespace tickwire::observe

@@ -117,7 +117,7 @@ void Decoder::read_standings(BitReader& in, std::size_t type) {
 
 void Decoder::read_fields(BitReader& in, std::size_t type) {
   Population& population = state.populations[type];
-  const std::span<const RecordedField> fields = header_.types[type].fields;
+  const std::span<const DescribedField> fields = header_.types[type].fields;
   std::vector<std::uint64_t>& bits = tally.types[type].field_bits;
   for (std::size_t left = read_count(in, population.live * fields.size()); left > 0; --left) {
     const std::size_t before = in.bits_left();

@@ -19,25 +19,6 @@ constexpr std::size_t kMaxNumbersInField = 16;
 /// The year 9999.
 constexpr std::uint64_t kLatestStart = 253'402'300'799;
 
-RecordedField recorded(const Field& field) {
-  const FieldShape& shape = field.shape;
-  RecordedField entry{.name = field.name,
-                      .kind = shape.kind,
-                      .readers = field.options.readers,
-                      .size = shape.kind <= FieldKind::real ? shape.size : 0,
-                      .count = shape.count,
-                      .step = field.options.step,
-                      .rotation_step = field.options.rotation_step,
-                      .range = field.options.range};
-  if (!shape.varies()) return entry;
-  entry.size = sample_size(field, &entry.outline, &entry.key_size).value_or(0);
-  entry.size -= entry.key_size;
-  entry.nullable = is_nullable(field);
-  entry.key = shape.codec->key_name == nullptr ? "" : shape.codec->key_name;
-  entry.item = shape.codec->item_name;
-  return entry;
-}
-
 void append_text(Buffer& out, std::string_view text) {
   append_varint(out, text.size());
   append_bytes(out, bytes_in(text));
@@ -62,7 +43,7 @@ std::string plain(const std::string& words) {
   return quote(words).size() == words.size() + 2 ? words : quote(words);
 }
 
-void append_field(Buffer& out, const RecordedField& field) {
+void append_field(Buffer& out, const DescribedField& field) {
   append_text(out, field.name);
   detail::append_numbers(out, field.kind, field.readers, field.size, field.count);
   const std::array reals = {field.step, field.rotation_step, field.range.low, field.range.high};
@@ -75,7 +56,7 @@ void append_field(Buffer& out, const RecordedField& field) {
   append_outline(out, field.outline);
 }
 
-bool is_sound(const RecordedField& field) {
+bool is_sound(const DescribedField& field) {
   if (!Quantiser<float>::accepts(field.step) || !Quantiser<float>::accepts(field.rotation_step) ||
       !(field.range.low <= field.range.high)) {
     return false;
@@ -86,9 +67,9 @@ bool is_sound(const RecordedField& field) {
          field.size >= (field.kind == FieldKind::real ? 4U : 1U);
 }
 
-RecordedField read_field(BitReader& in) {
+DescribedField read_field(BitReader& in) {
   const auto real = [&] { return std::bit_cast<double>(in.read_wide(64)); };
-  RecordedField field{
+  DescribedField field{
       .name = read_text(in),
       .kind = static_cast<FieldKind>(read_up_to(in, static_cast<unsigned>(FieldKind::keyed))),
       .readers = static_cast<Readers>(read_up_to(in, 1)),
@@ -108,6 +89,12 @@ RecordedField read_field(BitReader& in) {
   return field;
 }
 
+/// A file need not say that an object may be null.
+bool is_same_field(DescribedField recorded, const DescribedField& own) {
+  recorded.nullable |= recorded.item == "object" && own.nullable;
+  return recorded == own;
+}
+
 /// The error for the first items of two lists that are not `same`, or OK.
 template <typename T, typename Same, typename Describe>
 absl::Status compare(const std::vector<T>& recorded, const std::vector<T>& own, Same same,
@@ -122,21 +109,22 @@ absl::Status compare(const std::vector<T>& recorded, const std::vector<T>& own, 
 
 }  // namespace
 
-std::string RecordedField::describe() const {
-  std::string text = name_of_kind(kind);
+std::string describe(const DescribedField& field) {
+  std::string text = name_of_kind(field.kind);
   const auto note = [&](bool applies, const auto&... parts) {
     if (applies) absl::StrAppend(&text, parts...);
   };
-  note(kind != FieldKind::boolean && kind <= FieldKind::real, 8 * size);
-  note(count > 1, " x ", count);
-  note(varies(), " of ");
-  note(!key.empty(), plain(key), " (", key_size, " B) to ");
-  note(varies(), nullable ? "optional " : "", plain(item), " (", size, " B)",
-       plain(text_of(outline)));
-  note(step != 0, ", precision ", exactly(step));
-  note(rotation_step != 0, ", rotation precision ", exactly(rotation_step));
-  note(range.declared(), ", range ", exactly(range.low), " to ", exactly(range.high));
-  note(readers == Readers::owner, ", owner_reads");
+  note(field.kind != FieldKind::boolean && field.kind <= FieldKind::real, 8 * field.size);
+  note(field.count > 1, " x ", field.count);
+  note(field.varies(), " of ");
+  note(!field.key.empty(), plain(field.key), " (", field.key_size, " B) to ");
+  note(field.varies(), field.nullable ? "optional " : "", plain(field.item), " (", field.size,
+       " B)", plain(text_of(field.outline)));
+  note(field.step != 0, ", precision ", exactly(field.step));
+  note(field.rotation_step != 0, ", rotation precision ", exactly(field.rotation_step));
+  note(field.range.declared(), ", range ", exactly(field.range.low), " to ",
+       exactly(field.range.high));
+  note(field.readers == Readers::owner, ", owner_reads");
   return text;
 }
 
@@ -145,7 +133,8 @@ Header Header::of(const Schema& schema) {
   const std::span<const EntityType> all = schema.entity_types();
   for (const EntityType& type : all) {
     header.types.push_back({.name = type.name});
-    for (const Field& field : type.fields) header.types.back().fields.push_back(recorded(field));
+    for (const Field& field : type.fields)
+      header.types.back().fields.push_back(DescribedField::of(field));
   }
   for (const CallType& call : schema.call_types()) {
     const auto target = std::ranges::find(all, call.target, &EntityType::value);
@@ -168,7 +157,7 @@ void Header::append_to(Buffer& out) const {
   for (const RecordedType& type : types) {
     append_text(out, type.name);
     append_varint(out, type.fields.size());
-    for (const RecordedField& field : type.fields) append_field(out, field);
+    for (const DescribedField& field : type.fields) append_field(out, field);
   }
   append_varint(out, calls.size());
   for (const RecordedCall& call : calls) {
@@ -208,19 +197,19 @@ absl::Status Header::check(const Schema& schema) const {
       "no further entity type");
   for (std::size_t i = 0; status.ok() && i < types.size(); ++i) {
     const std::string of_type = " of entity type " + quote(types[i].name);
-    const auto describe = [&](const RecordedField& field) {
-      return absl::StrCat("field ", quote(field.name), of_type, " (", field.describe(), ")");
+    const auto name = [&](const DescribedField& field) {
+      return absl::StrCat("field ", quote(field.name), of_type, " (", describe(field), ")");
     };
-    status = compare(types[i].fields, own.types[i].fields, std::equal_to(), describe,
+    status = compare(types[i].fields, own.types[i].fields, is_same_field, name,
                      "no further field" + of_type);
   }
   if (!status.ok()) return status;
-  const auto describe = [&](const RecordedCall& call) {
+  const auto name = [&](const RecordedCall& call) {
     return absl::StrCat("call ", quote(call.name), " (", call.default_size, " B by default",
                         plain(text_of(call.outline)),
                         call.target == 0 ? "" : ", on " + quote(types[call.target - 1].name), ")");
   };
-  return compare(calls, own.calls, std::equal_to(), describe, "no further call");
+  return compare(calls, own.calls, std::equal_to(), name, "no further call");
 }
 
 }  // namespace tickwire::recording

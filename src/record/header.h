@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "record/chunk.h"
-#include "tickwire/schema/schema.h"
+#include "schema/plain_values.h"
 #include "tickwire/world/room_entry.h"
 
 namespace tickwire::recording {
@@ -13,33 +13,12 @@ namespace tickwire::recording {
 /// How the numbers within a value are coded. See `BitOutputArchive::outline`.
 using Outline = std::vector<std::string>;
 
-/// All that decides how a field's values are encoded.
-struct RecordedField {
-  std::string name;
-  FieldKind kind{};
-  Readers readers = Readers::all;
-  /// The bytes of one number, or of a default item. Zero for a rotation or a pose.
-  std::size_t size = 0;
-  std::size_t count = 1;
-  double step = 0;
-  double rotation_step = 0;
-  Range range;
-  /// For the kinds that vary in size: whether a value may be null, and what its keys and items are.
-  bool nullable = false;
-  std::string key;
-  std::size_t key_size = 0;
-  std::string item;
-  Outline outline;
-
-  [[nodiscard]] bool varies() const { return kind >= FieldKind::whole; }
-  /// Such as "pose, precision 0.01".
-  [[nodiscard]] std::string describe() const;
-  friend bool operator==(const RecordedField&, const RecordedField&) = default;
-};
+/// Such as "pose, precision 0.01".
+std::string describe(const DescribedField& field);
 
 struct RecordedType {
   std::string name;
-  std::vector<RecordedField> fields;
+  std::vector<DescribedField> fields;
 };
 
 struct RecordedCall {

@@ -17,7 +17,7 @@ std::size_t room_for(const FieldShape& shape) {
 EntityType lay_out(const RecordedType& recorded) {
   EntityType type;
   std::size_t offset = 0;
-  for (const RecordedField& field : recorded.fields) {
+  for (const DescribedField& field : recorded.fields) {
     FieldShape shape{field.kind, field.size, field.count,
                      field.varies() ? &kUnknownItems : nullptr};
     if (field.kind == FieldKind::pose) shape.size = sizeof(Pose);

@@ -47,15 +47,6 @@ void append_edit(std::vector<std::byte>& out, const ItemEdit& edit) {
 
 }  // namespace
 
-// An item's name is that of what a nullable holds. Nothing else makes a number vary in size, and
-// a pointer to a string or an optional one shows by its own size.
-bool is_nullable(const Field& field) {
-  const std::string_view item = field.shape.codec->item_name;
-  return field.shape.kind == FieldKind::whole && item != "object" &&
-         (item != "string" || field.shape.size == sizeof(std::string*) ||
-          field.shape.size == sizeof(std::optional<std::string>));
-}
-
 absl::Status save_into(std::vector<std::byte>& bytes, std::size_t limit,
                        absl::FunctionRef<void(BitOutputArchive&)> save) {
   for (std::size_t room = bytes.size() + 64;;) {

@@ -22,9 +22,6 @@ absl::Status save_into(std::vector<std::byte>& bytes, std::size_t limit,
 /// Has `load` read all of `bytes`. An exception from it becomes the error.
 absl::Status load_from(Bytes bytes, absl::FunctionRef<void(BitInputArchive&)> load);
 
-/// Whether the field's bytes begin with a bit that says if a number or a string follows.
-bool is_nullable(const Field& field);
-
 /// The bytes of a default item of the field, or why it cannot be saved. Zero for a fixed size.
 /// See `BitOutputArchive::outline`. `key_size` is set to the part of that which is a map's key.
 absl::StatusOr<std::size_t> sample_size(const Field& field,

@@ -1,2 +1,2 @@
-sources = files('description.cc', 'items.cc', 'layout.cc', 'row_format.cc', 'row_values.cc', 'schema.cc')
+sources = files('description.cc', 'items.cc', 'layout.cc', 'plain_values.cc', 'row_format.cc', 'row_values.cc', 'schema.cc')
 uses = [layers['wire']]

@@ -33,6 +33,7 @@ struct Stall {
   std::map<std::string, int> stock = {{"figs", -3}};
   std::optional<int> licence = 41;
   int takings = 0;
+  std::optional<std::string> motto = "";
 
   void serialize(auto& ar) {
     field(ar, "pose", pose, precision(0.01), unreliable);
@@ -43,6 +44,7 @@ struct Stall {
     field(ar, "stock", stock);
     field(ar, "licence", licence);
     field(ar, "takings", takings, owner_reads);
+    field(ar, "motto", motto);
   }
 };
 

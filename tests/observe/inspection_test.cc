@@ -55,11 +55,20 @@ TEST_F(Inspector, ShowsAnEntitysValues) {
   };
   EXPECT_EQ(values(), (std::vector<std::string>{"at (4, 3, 0), turned (x 0, y 0, z 0, w 1)", "-7",
                                                 "4000000000", quote(stalls[4]->sign), "[1.5, 2.25]",
-                                                R"(["figs": -3])", "41", "0"}));
+                                                R"(["figs": -3])", "41", "0", R"("")"}));
   stalls[4].edit()->licence.reset();
   stalls[4].edit()->prices.assign(1000, 1);
+  stalls[4].edit()->motto.reset();
   EXPECT_EQ(values()[6], "none");
+  EXPECT_EQ(values()[8], "none");
   EXPECT_TRUE(values()[4].ends_with("1, ... 1000 in all]"));
+
+  // Large values are read from the last commit, which has them at their precision.
+  stalls[4].edit()->prices.assign(10'000, 1.3F);
+  stalls[4].edit()->sign.assign(10'000, 'x');
+  run(50ms);
+  EXPECT_TRUE(values()[4].ends_with("1.25, ... 10000 in all]"));
+  EXPECT_EQ(values()[3], quote(stalls[4]->sign));
   polled->room()->despawn(stalls[4]);
   EXPECT_EQ(get(path).status, 404);
 }

@@ -57,6 +57,7 @@ class Inspect(unittest.TestCase):
             "name": 'Zoë <b>"\x1b[31m\n\ufffd',
             "nick": "Z",
             "list": [(11 + i) * -1000 for i in range(20)],
+            "steps": [0.25, -1000],
             "tags": ["a", "b"],
             "prices": [[2, 0.5], [60000, 11]],
             "gems": {"hex": "010300000003726564"},

@@ -68,17 +68,31 @@ std::string tampered(BitReader& edits) {
 
 constexpr std::size_t kStateBytes = std::size_t{16} << 20U;
 
+void print_items(const RecordedType& type, const Entity& entity) {
+  static constexpr Notation kNotation{.quote = quote};
+  for (std::size_t field = 0; field < type.fields.size(); ++field) {
+    if (!type.fields[field].varies()) continue;
+    const ItemPrinter printer(type.fields[field], kNotation);
+    std::string text;
+    for (const auto print : {&ItemPrinter::print_key, &ItemPrinter::print_item}) {
+      BitInputArchive ar(entity.value(field));
+      while (ar.bits().bits_left() > 0) (printer.*print)(text, ar);
+    }
+  }
+}
+
 /// As `tickwire inspect` does, with whatever schema the file claims.
 void read_without_the_game(const std::string& file, Tick tick) {
   const auto opened = Reader::open(std::make_unique<std::istringstream>(file), kStateBytes);
   if (!opened.ok()) return;
   Reader& reader = **opened;
   for (const RecordedType& type : reader.header().types) {
-    for (const RecordedField& field : type.fields) static_cast<void>(field.describe());
+    for (const DescribedField& field : type.fields) static_cast<void>(describe(field));
   }
   for (bool more = reader.seek(tick).ok(); more;
        more = reader.next(Tick{INT64_MAX}).value_or(false)) {
-    for (const Population& population : reader.decoded().state.populations) {
+    for (std::size_t type = 0; type < reader.header().types.size(); ++type) {
+      const Population& population = reader.decoded().state.populations[type];
       if (!population.holds(Seat{})) continue;
       Buffer value(population.struct_bytes);
       for (const Sheet& sheet : population.sheets) {
@@ -86,6 +100,7 @@ void read_without_the_game(const std::string& file, Tick tick) {
         std::byte* at = value.data();
         sheet.format.dequantise({&row, 1}, &at);
       }
+      print_items(reader.header().types[type], population.entities[Seat{}]);
     }
   }
 }

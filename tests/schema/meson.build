@@ -1,4 +1,4 @@
-sources = files('items_test.cc', 'schema_test.cc')
+sources = files('items_test.cc', 'plain_values_test.cc', 'schema_test.cc')
 
 test(
   'refusals',

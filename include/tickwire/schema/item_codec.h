@@ -66,6 +66,8 @@ struct ItemCodec {
   /// For the schema's description. Only a map has the first.
   const char* key_name;
   const char* item_name;
+  /// Whether the value's bytes begin with a bit that says if an item follows.
+  bool nullable;
 };
 
 /// Saves or loads a value that is neither nullable nor an array of bytes.
@@ -313,6 +315,7 @@ inline constexpr ItemCodec kItemCodec = {.save = save_items<T>,
                                          .assign = assign_items<T>,
                                          .ends_per_item = Mapped<T> ? 2 : 1,
                                          .key_name = key_name<T>(),
-                                         .item_name = kind_name<ItemOf<T>>()};
+                                         .item_name = kind_name<ItemOf<T>>(),
+                                         .nullable = Nullable<T>};
 
 }  // namespace tickwire::detail
