@@ -1,24 +1,14 @@
-#include "tickwire/c_api/client.h"
+#include "c_api/client.h"
 
 #include "c_api/options.h"
-#include "c_api/world.h"
 
 using namespace tickwire;
 using namespace tickwire::c_api;
 using detail::Untyped;
 
-struct tw_client {  // NOLINT(readability-identifier-naming)
-  void check_idle() const {
-    if (depth == 0) return;
-    throw UsageError("this cannot be called inside the client's own callbacks");
-  }
-
-  Types types;
-  int depth = 0;
-  bool ending = false;
-  tw_world* world = nullptr;
-  std::unique_ptr<Client> client;
-};
+void tw_client::check_idle() const {
+  if (depth != 0) throw UsageError("this cannot be called inside the client's own callbacks");
+}
 
 namespace tickwire::c_api {
 namespace {

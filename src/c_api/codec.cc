@@ -184,6 +184,24 @@ void save_entry(const Shape& shape, std::byte* entry, const FieldOptions& option
   if (shape.form == Shape::Form::map) detail::save_item(out, value_in(shape, entry, options), {});
 }
 
+/// Whether each key and each value is encoded as it lies in memory.
+bool is_flat_map(const Shape& shape, const FieldOptions& options) {
+  return shape.form == Shape::Form::map && detail::is_exact(options) &&
+         shape.item->members[0].shape->is_flat() && shape.item->members[1].shape->is_flat();
+}
+
+void save_flat_map(const Shape& entry, Span items, const ItemWriter& out) {
+  const std::size_t size = entry.members[0].shape->bytes + entry.members[1].shape->bytes;
+  const MutableBytes room = out.ar.bits().claim(items.count * size);
+  std::size_t end = 0;
+  for (std::size_t i = 0; i < items.count && !room.empty(); ++i) {
+    for (const Shape::Member& part : entry.members) {
+      std::memcpy(&room[end], items.at(entry, i) + part.offset, part.shape->bytes);
+      out.ends.push_back(static_cast<std::uint32_t>(end += part.shape->bytes));
+    }
+  }
+}
+
 void save_field(const detail::ItemCodec& self, const std::byte* value, const FieldOptions& options,
                 const ItemWriter& out) {
   const Shape& shape = codec_of(self).shape;
@@ -192,6 +210,7 @@ void save_field(const detail::ItemCodec& self, const std::byte* value, const Fie
     return detail::save_item(out, Item{shape, const_cast<std::byte*>(value), options}, {});
   }
   const Span items = checked_span(shape, value);
+  if (is_flat_map(shape, options)) return save_flat_map(*shape.item, items, out);
   if (shape.item->is_flat() && detail::is_exact(options)) {
     out.ar.bits().write_bytes(items.bytes(*shape.item));
     for (std::size_t i = 1; i <= items.count; ++i) {
@@ -239,22 +258,28 @@ void edit_list(const Shape& shape, Span& items, const FieldOptions& options, con
 
 void edit_keys(const Shape& shape, Span& items, const FieldOptions& options, const ItemEdit& edit,
                BitInputArchive& ar) {
-  const auto append = [&](Span& to, std::size_t count, bool with_values) {
-    const std::size_t first = to.count;
-    splice(shape, to, first, 0, admit_items(ar, shape, count));
-    for (std::size_t i = first; i < to.count; ++i) {
-      load_one(ar, key_in(shape, to.at(*shape.item, i), options));
-      if (with_values) load_one(ar, value_in(shape, to.at(*shape.item, i), options));
+  const bool flat = is_flat_map(shape, options);
+  const auto load = [&](Item part) {
+    flat ? ar.bits().read_bytes({part.at, part.shape.bytes}) : load_one(ar, part);
+  };
+  Span loaded;
+  const absl::Cleanup drop = [&] { release(shape, loaded); };
+  const auto load_entries = [&](std::size_t count, bool with_values) {
+    if (count == 0) return false;
+    splice(shape, loaded, 0, loaded.count, admit_items(ar, shape, count));
+    for (std::size_t i = 0; i < loaded.count; ++i) {
+      load(key_in(shape, loaded.at(*shape.item, i), options));
+      if (with_values) load(value_in(shape, loaded.at(*shape.item, i), options));
     }
-    settle_keys(shape, to);
+    return true;
   };
   if (edit.replaces_all) splice(shape, items, 0, items.count, 0);
-  Span removed;
-  const absl::Cleanup drop = [&] { release(shape, removed); };
-  append(removed, edit.removed, false);
-  settle_keys(shape, items, removed);
-  append(items, edit.added, shape.form == Shape::Form::map);
-  // An edit takes time for every item, and a change of a keyed collection is always a single one.
+  if (load_entries(edit.removed, false)) {
+    settle_keys(shape, loaded);
+    settle_keys(shape, items, loaded);
+  }
+  if (load_entries(edit.added, shape.form == Shape::Form::map)) put_keys(shape, items, loaded);
+  // An edit may take time for every item, and a keyed collection's change is always a single one.
   if (ar.bits().bits_left() > 0) ar.fail(WireError::trailing_bytes);
 }
 
@@ -307,7 +332,8 @@ ShapeCodec::ShapeCodec(const Shape& of, std::size_t to_owner)
                 .assign = [](const std::byte*, const FieldOptions&, std::byte*) { return false; },
                 .ends_per_item = of.form == Shape::Form::map ? 2U : 1U,
                 .key_name = of.form == Shape::Form::map ? name_of_item(*of.key().shape) : nullptr,
-                .item_name = name_of_item(held_by(of))},
+                .item_name = name_of_item(held_by(of)),
+                .nullable = of.form == Shape::Form::optional},
       shape(of),
       owner_distance(to_owner) {}
 

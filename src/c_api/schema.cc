@@ -41,6 +41,7 @@ struct Flattener {
              FieldOptions options) {
     if (type.vars.size() == kMaxVars) refuse("it has over ", kMaxVars, " members: use a TW_LIST");
     type.vars.push_back({type, name, offset, shape});
+    type.vars_by_name.try_emplace(type.vars.back().name, &type.vars.back());
     const auto leaf = [&](const char* suffix, const FieldShape& holds) {
       fields.push_back({name + suffix, offset, holds, options});
     };
@@ -195,10 +196,9 @@ const char* tw_schema_describe(tw_schema* schema) {
 
 const tw_var* tw_type_var(const tw_type* type, const char* name) {
   return guarded([&] {
-    const std::deque<tw_var>& vars = given(type, "the type")->vars;
-    const auto found =
-        std::ranges::find(vars, std::string_view(given(name, "the name")), &tw_var::name);
-    if (found != vars.end()) return &*found;
+    const auto& vars = given(type, "the type")->vars_by_name;
+    const auto found = vars.find(absl::string_view(given(name, "the name")));
+    if (found != vars.end()) return found->second;
     throw Failure(absl::StatusCode::kNotFound,
                   absl::StrCat("type ", quote(type->name), " has no variable ", quote(name)));
   });

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/container/flat_hash_map.h>
+
 #include <deque>
 #include <memory>
 #include <vector>
@@ -41,6 +43,7 @@ struct tw_type : tickwire::detail::ValueType {
 
   // For an entity type.
   std::deque<tw_var> vars;
+  absl::flat_hash_map<absl::string_view, const tw_var*> vars_by_name;
   std::deque<tickwire::c_api::ShapeCodec> codecs;
 
   // For a call. Null where it has none.

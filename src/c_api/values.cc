@@ -3,6 +3,7 @@
 #include <absl/cleanup/cleanup.h>
 
 #include <array>
+#include <bit>
 
 #include "c_api/boundary.h"
 #include "schema/scalar_type.h"
@@ -188,6 +189,29 @@ void settle_keys(const Shape& shape, Span& owned, Span unwanted) {
     }
   }
   free_block(std::exchange(owned, kept).data);
+}
+
+void put_keys(const Shape& shape, Span& owned, Span& fresh) {
+  const Shape& item = *shape.item;
+  const KeyOrder before{shape.key()};
+  const std::size_t settled = owned.count;
+  if (settled == 0) {
+    std::swap(owned, fresh);
+    return settle_keys(shape, owned);
+  }
+  for (std::size_t i = 0; i < fresh.count; ++i) {
+    std::byte* const entry = fresh.at(item, i);
+    std::size_t place = 0;
+    for (std::size_t step = std::bit_floor(settled); step > 0; step /= 2) {
+      if (place + step <= settled && before(owned.at(item, place + step - 1), entry)) place += step;
+    }
+    if (place == settled || before(entry, owned.at(item, place))) {
+      place = owned.count;
+      splice(shape, owned, place, 0, 1);
+    }
+    std::swap_ranges(entry, entry + item.bytes, owned.at(item, place));
+  }
+  if (owned.count != settled) settle_keys(shape, owned);
 }
 
 }  // namespace tickwire::c_api

@@ -43,5 +43,8 @@ void splice(const Shape& shape, Span& owned, std::size_t at, std::size_t removed
 /// Orders a set or a map, keeps the last item of each key, and drops those whose key is in
 /// `unwanted`, which must be in order.
 void settle_keys(const Shape& shape, Span& owned, Span unwanted = {});
+/// Moves the items of `fresh` into a set or a map that is in order, and leaves it those that they
+/// replace. Only a new key costs time for every item.
+void put_keys(const Shape& shape, Span& owned, Span& fresh);
 
 }  // namespace tickwire::c_api

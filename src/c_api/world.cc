@@ -166,6 +166,14 @@ tw_status tw_entity_set_owner(tw_world* world, tw_entity entity, tw_peer owner, 
   });
 }
 
+tw_status tw_entity_set_player(tw_world* world, tw_entity entity, tw_peer owner,
+                               bool owner_active) {
+  return guarded([&] {
+    const EntityRef found(open_world(world).record(entity));
+    found.set_player(world->peer(owner), owner_active ? ActiveSide::owner : ActiveSide::server);
+  });
+}
+
 tw_status tw_entity_set_parent(tw_world* world, tw_entity entity, tw_entity parent) {
   return guarded([&] {
     const EntityRef found(open_world(world).record(entity));

@@ -67,6 +67,19 @@ TEST_F(CInterface, AnOwnerWritesWhatItMayAndTheServerChecksIt) {
   EXPECT_TRUE(until([&] { return read(room, id)->motto == "kind"; }));
 }
 
+TEST_F(CInterface, AnEntityThatIsThereBecomesAClientsPlayer) {
+  tw_world* room = serve_in_c();
+  const tw_entity id = spawn(room);
+  tw_world* copies = join_in_c();
+  const tw_peer peer = first_peer(room);
+  EXPECT_REFUSED(tw_entity_set_player(room, id, 0, false), TW_NOT_FOUND, "peer 0");
+  EXPECT_TW(tw_entity_set_player(room, id, peer, true));
+  EXPECT_EQ(tw_world_player(room, peer), id);
+  ASSERT_TRUE(until([&] { return tw_world_player(copies, 0) == id; }));
+  tw_entity_info info{.size = sizeof info};
+  EXPECT_TRUE(until([&] { return tw_entity_get_info(copies, id, &info) == TW_OK && info.active; }));
+}
+
 TEST_F(CInterface, APoseIsShownBetweenTheValuesThatCame) {
   tw_world* room = serve_in_c();
   const tw_entity id = spawn(room);

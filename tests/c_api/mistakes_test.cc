@@ -63,6 +63,10 @@ TEST_F(CInterface, ReadsAndWritesStructsOfOtherVersions) {
   EXPECT_REFUSED(tw_world_spawn(room, hero, nullptr, &untagged, nullptr), TW_INVALID_ARGUMENT,
                  "set it to sizeof(tw_spawn_options)");
 
+  const tw_spawn_options askew{.size = offsetof(tw_spawn_options, parent) + 1};
+  EXPECT_REFUSED(tw_world_spawn(room, hero, nullptr, &askew, nullptr), TW_INVALID_ARGUMENT,
+                 "is 17: set it to sizeof(tw_spawn_options)");
+
   tw_time time{.size = offsetof(tw_time, server_time), .server_time = 42};
   EXPECT_TW(tw_world_time(room, &time));
   EXPECT_EQ(time.tick_seconds, 1.0 / kTickRate);

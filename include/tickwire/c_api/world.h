@@ -135,6 +135,9 @@ TW_API tw_status tw_world_on_change(tw_world* world, const tw_var* var, tw_chang
 /// Server only. Owner zero is nobody. An active owner writes the entity.
 TW_API tw_status tw_entity_set_owner(tw_world* world, tw_entity entity, tw_peer owner,
                                      bool owner_active);
+/// The same, and the entity then stands for that peer, as if spawned as its player.
+TW_API tw_status tw_entity_set_player(tw_world* world, tw_entity entity, tw_peer owner,
+                                      bool owner_active);
 /// Server only. The entity is then seen and despawned with `parent`. Zero detaches it.
 TW_API tw_status tw_entity_set_parent(tw_world* world, tw_entity entity, tw_entity parent);
 
