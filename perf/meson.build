@@ -24,6 +24,22 @@ if benchmark_dep.found()
   )
 endif
 
+if libraries['tickwire-hosting'].found()
+  # The C interface has no virtual network of its own, so this takes it from its archive.
+  executable(
+    'interface_sweeper',
+    'sweep/c_cases.cc',
+    'sweep/command_cases.cc',
+    'sweep/http_cases.cc',
+    'sweep/interfaces.cc',
+    'sweep/main.cc',
+    'sweep/stand.cc',
+    include_directories: private_include,
+    dependencies: [c_layer, layers['hosting'], layers['record'], json_dep],
+    override_options: joined,
+  )
+endif
+
 if not tickwire_physics_dep.found()
   assert(not perf_option.enabled(), 'The load tool needs the physics module, and so ODE.')
   subdir_done()

@@ -9,10 +9,9 @@ from itertools import groupby
 
 from .harness import Failure, Program, Table
 
-COLUMNS = {
-    "name": ("", "s"),
-    "size": ("size", ",d"),
-    "unit": ("for each", "s"),
+GROWTH = '"/ size before" is the worse side\'s cost for each unit, over that at a tenth the size.'
+SIZES = {"name": ("", "s"), "size": ("size", ",d"), "unit": ("for each", "s")}
+COLUMNS = SIZES | {
     "server_ns": ("server ns", ",.0f"),
     "client_ns": ("clients ns", ",.0f"),
     "bytes": ("bytes", ",.1f"),
@@ -35,9 +34,10 @@ void use{0}(tw::World& world) {{ world.spawn(Type{0}{{}}).edit()->health += 1; }
 """
 
 
-def sweep(settings):
-    print("running sweeper", file=sys.stderr)
-    with Program([settings.build / "perf/sweeper"]) as program:
+def run_cases(settings, name, prefix=""):
+    """The rows of the cases whose names begin with `prefix`, less that."""
+    print(f"running {name} {prefix}", file=sys.stderr)
+    with Program([settings.build / "perf" / name, prefix]) as program:
         rows = program.result(600)
     for _, case in groupby(rows, lambda row: row["name"]):
         smaller, *larger = case
@@ -45,8 +45,54 @@ def sweep(settings):
             sides = [side for side in ("server_ns", "client_ns") if smaller[side] > 0]
             row["growth"] = max(row[side] / smaller[side] for side in sides)
             smaller = row
-    notes = ["The last column is the worse side's cost for each unit, over that at a tenth the size."]
-    return Table("sweep: CPU time and bytes for each unit of work", COLUMNS, rows, notes)
+    for row in rows:
+        row["name"] = row["name"].removeprefix(prefix)
+        row["server_ms"] = row["server_ns"] * row["job"] / 1e6
+        row["client_ms"] = row["client_ns"] * row["job"] / 1e6
+        row["kb"] = row["bytes"] * row["job"] / 1e3
+    return rows
+
+
+def sweep(settings):
+    rows = run_cases(settings, "sweeper")
+    return Table("sweep: CPU time and bytes for each unit of work", COLUMNS, rows, [GROWTH])
+
+
+def sweep_c(settings):
+    rows = run_cases(settings, "interface_sweeper", "C: ")
+    for name, case in groupby(rows, lambda row: row["name"]):
+        with Program([settings.build / "perf/sweeper", name]) as program:
+            twins = {twin["size"]: twin for twin in program.result(600) if twin["name"] == name}
+        for row in case:
+            if twin := twins.get(row["size"]):
+                for side in ("server", "client"):
+                    row[f"{side}_ratio"] = row[f"{side}_ns"] / twin[f"{side}_ns"]
+    ratios = {"server_ratio": ("server / C++", ".2f"), "client_ratio": ("clients / C++", ".2f")}
+    return Table("sweep_c: the same through the C interface", COLUMNS | ratios, rows, [GROWTH])
+
+
+def sweep_command(settings):
+    columns = SIZES | {
+        "server_ms": ("CPU ms", ",.1f"),
+        "server_ns": ("ns each", ",.0f"),
+        "peak_mb": ("peak MB", ".0f"),
+        "kb": ("output kB", ",.0f"),
+        "growth": COLUMNS["growth"],
+    }
+    rows = run_cases(settings, "interface_sweeper", "tickwire ")
+    return Table("sweep_command: one run of `tickwire`, with its start", columns, rows, [GROWTH])
+
+
+def sweep_http(settings):
+    columns = SIZES | {
+        "client_ms": ("answer ms", ".2f"),
+        "client_ns": ("ns each", ",.0f"),
+        "server_ms": ("shard ms", ".3f"),
+        "kb": ("kB", ",.0f"),
+        "growth": COLUMNS["growth"],
+    }
+    rows = run_cases(settings, "interface_sweeper", "GET ")
+    return Table("sweep_http: one request to the admin port", columns, rows, [GROWTH])
 
 
 def compile_time(settings):
@@ -71,4 +117,10 @@ def compile_time(settings):
     return Table("compile: CPU seconds for a file of entity types with four fields", columns, rows)
 
 
-BENCHMARKS = {"sweep": sweep, "compile": compile_time}
+BENCHMARKS = {
+    "sweep": sweep,
+    "sweep_c": sweep_c,
+    "sweep_command": sweep_command,
+    "sweep_http": sweep_http,
+    "compile": compile_time,
+}

@@ -19,6 +19,8 @@ struct Cost {
   std::uint64_t bytes = 0;
   /// From the last change until every client had it.
   int ticks_to_settle = 0;
+  /// Resident, of a process that did nothing else.
+  std::uint64_t peak_bytes = 0;
 };
 
 /// It throws if the library reports a fault, or if the clients never get what they should.
@@ -28,6 +30,7 @@ class Stand {
 
   explicit Stand(tw::Schema schema);
 
+  [[nodiscard]] tw::PolledServer& server() const { return *server_; }
   [[nodiscard]] tw::World& world() const { return *server_->room(); }
   [[nodiscard]] std::span<const std::unique_ptr<tw::Client>> clients() const { return clients_; }
 
