@@ -74,6 +74,7 @@ class Matchmaker:
         claims = {
             "sub": f"guest-{uuid.uuid4()}",
             "aud": name,
+            "iat": int(time.time()),
             "exp": int(time.time()) + TICKET_SECONDS,
             "jti": uuid.uuid4().hex,
         }

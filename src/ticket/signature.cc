@@ -10,7 +10,8 @@
 #include <jwt/jwt.hpp>
 
 // cpp-jwt's own `decode` is not used. It parses before it verifies, asserts on bytes above 127,
-// compares an HMAC in variable time, and reads the system's clock.
+// compares an HMAC in variable time, and reads the system's clock. Its `verify` reads the PEM key
+// each time.
 
 namespace tickwire::ticket {
 namespace {
@@ -27,20 +28,44 @@ jwt::sign_result_t raw_signature(const TicketKey& key, std::string_view text) {
              : jwt::PEMSign<jwt::algo::RS256>::sign(secret, view(text));
 }
 
-/// Whether `read` finds a key of the kind and size that the algorithm needs.
-bool fits(const TicketKey& key, decltype(&PEM_read_bio_PUBKEY) read) {
-  if (key.algorithm() == TicketAlgorithm::hs256) return true;
+/// Null unless `read` finds a key of the kind and size that the algorithm needs.
+std::shared_ptr<EVP_PKEY> read_pem(const TicketKey& key, decltype(&PEM_read_bio_PUBKEY) read) {
   const std::string& pem = key.secret_text();
   const jwt::BIO_uptr source(BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())),
                              jwt::bio_deletor);
-  const jwt::EC_PKEY_uptr parsed(read(source.get(), nullptr, nullptr, nullptr),
-                                 jwt::ev_pkey_deletor);
+  jwt::EC_PKEY_uptr parsed(read(source.get(), nullptr, nullptr, nullptr), jwt::ev_pkey_deletor);
   ERR_clear_error();
-  if (!parsed) return false;
+  if (!parsed) return nullptr;
   const int kind = EVP_PKEY_id(parsed.get());
   const int bits = EVP_PKEY_bits(parsed.get());
-  return key.algorithm() == TicketAlgorithm::es256 ? kind == EVP_PKEY_EC && bits == 256
-                                                   : kind == EVP_PKEY_RSA && bits >= 2048;
+  const bool fits = key.algorithm() == TicketAlgorithm::es256
+                        ? kind == EVP_PKEY_EC && bits == 256
+                        : kind == EVP_PKEY_RSA && bits >= 2048;
+  if (!fits) return nullptr;
+  return parsed;
+}
+
+const unsigned char* octets(std::string_view text) {
+  return reinterpret_cast<const unsigned char*>(text.data());
+}
+
+/// A token holds ECDSA's two numbers end to end, and OpenSSL takes them in DER. Empty on failure.
+std::string to_der(std::string_view pair) {
+  constexpr int kNumberBytes = 32;
+  const jwt::EC_SIG_uptr signature(ECDSA_SIG_new(), jwt::ec_sig_deletor);
+  if (!signature || std::ssize(pair) != kNumberBytes + kNumberBytes) return {};
+  BIGNUM* const r = BN_bin2bn(octets(pair), kNumberBytes, nullptr);
+  BIGNUM* const s = BN_bin2bn(octets(pair.substr(kNumberBytes)), kNumberBytes, nullptr);
+  if (ECDSA_SIG_set0(signature.get(), r, s) != 1) {
+    BN_free(r);
+    BN_free(s);
+    return {};
+  }
+  // Each number may gain a byte for its sign, and there are three headers of two bytes.
+  std::string der(pair.size() + 8, '\0');
+  auto* out = reinterpret_cast<unsigned char*>(der.data());
+  der.resize(static_cast<std::size_t>(std::max(i2d_ECDSA_SIG(signature.get(), &out), 0)));
+  return der;
 }
 
 const char* kind_needed_by(const TicketKey& key) {
@@ -72,7 +97,7 @@ std::optional<std::string> from_base64url(std::string_view text) {
 
 absl::StatusOr<std::string> sign(const TicketKey& key, std::string_view text) {
   // cpp-jwt leaks a key that it finds to be of the wrong kind.
-  if (!fits(key, PEM_read_bio_PrivateKey)) {
+  if (key.algorithm() != TicketAlgorithm::hs256 && !read_pem(key, PEM_read_bio_PrivateKey)) {
     return absl::InvalidArgumentError(absl::StrCat("signing with ", name_of(key.algorithm()),
                                                    " needs a private ", kind_needed_by(key)));
   }
@@ -81,27 +106,32 @@ absl::StatusOr<std::string> sign(const TicketKey& key, std::string_view text) {
   return to_base64url(signature);
 }
 
-bool verify(const TicketKey& key, std::string_view text, std::string_view signature) {
-  const std::optional<std::string> given = from_base64url(signature);
-  if (!given || given->empty()) return false;
-  if (key.algorithm() == TicketAlgorithm::hs256) {
-    const auto [right, error] = raw_signature(key, text);
-    return !error && right.size() == given->size() &&
-           CRYPTO_memcmp(right.data(), given->data(), right.size()) == 0;
-  }
-  const auto check = key.algorithm() == TicketAlgorithm::es256
-                         ? jwt::PEMSign<jwt::algo::ES256>::verify
-                         : jwt::PEMSign<jwt::algo::RS256>::verify;
-  const auto [good, error] = check(view(key.secret_text()), view(text), view(signature));
-  ERR_clear_error();
-  return good && !error;
-}
-
-absl::Status check_can_verify(const TicketKey& key) {
-  if (fits(key, PEM_read_bio_PUBKEY)) return absl::OkStatus();
+absl::StatusOr<Verifier> Verifier::create(const TicketKey& key) {
+  Verifier verifier(key);
+  if (key.algorithm() == TicketAlgorithm::hs256) return verifier;
+  verifier.public_key_ = read_pem(key, PEM_read_bio_PUBKEY);
+  if (verifier.public_key_) return verifier;
   return absl::InvalidArgumentError(
       absl::StrCat(name_of(key.algorithm()), " needs a public ", kind_needed_by(key),
                    "; `openssl pkey -pubout` makes one from the private key"));
+}
+
+bool Verifier::passes(std::string_view text, std::string_view signature) const {
+  std::string given = from_base64url(signature).value_or("");
+  if (algorithm() == TicketAlgorithm::es256) given = to_der(given);
+  if (given.empty()) return false;
+  if (algorithm() == TicketAlgorithm::hs256) {
+    const auto [right, error] = raw_signature(key_, text);
+    return !error && right.size() == given.size() &&
+           CRYPTO_memcmp(right.data(), given.data(), right.size()) == 0;
+  }
+  const jwt::EVP_MDCTX_uptr context(EVP_MD_CTX_new(), jwt::evp_md_ctx_deletor);
+  const bool good =
+      context &&
+      EVP_DigestVerifyInit(context.get(), nullptr, EVP_sha256(), nullptr, public_key_.get()) == 1 &&
+      EVP_DigestVerify(context.get(), octets(given), given.size(), octets(text), text.size()) == 1;
+  ERR_clear_error();
+  return good;
 }
 
 }  // namespace tickwire::ticket

@@ -21,6 +21,8 @@ using std::chrono::seconds;
 
 constexpr std::size_t kMaxTokenBytes = std::size_t{8} << 10U;
 
+TicketTime wall_time() { return std::chrono::floor<seconds>(std::chrono::system_clock::now()); }
+
 absl::Status refusal(const std::string& fault) {
   return absl::UnauthenticatedError("the ticket " + fault);
 }
@@ -60,7 +62,7 @@ bool is_for(const Json& claims, const std::string& server) {
 }
 
 /// The claims of a token that the key signed. Nothing is parsed before the signature has passed.
-absl::StatusOr<Json> signed_claims(const TicketKey& key, std::string_view token) {
+absl::StatusOr<Json> signed_claims(const ticket::Verifier& key, std::string_view token) {
   if (token.empty()) return refusal("is missing: give one as the client's credential");
   if (token.size() > kMaxTokenBytes || std::ranges::count(token, '.') != 2) {
     return refusal("is not a JSON Web Token of at most 8 KiB");
@@ -68,7 +70,7 @@ absl::StatusOr<Json> signed_claims(const TicketKey& key, std::string_view token)
   const std::size_t first = token.find('.');
   const std::size_t last = token.rfind('.');
   const std::string algorithm = ticket::name_of(key.algorithm());
-  if (!ticket::verify(key, token.substr(0, last), token.substr(last + 1))) {
+  if (!key.passes(token.substr(0, last), token.substr(last + 1))) {
     return refusal("is not signed with this server's " + algorithm + " key");
   }
   const Json header = object_in(token.substr(0, first));
@@ -101,6 +103,8 @@ absl::StatusOr<Ticket> ticket_in(const Json& claims, const TicketGateOptions& op
       time_in(claims, "nbf").value_or(TicketTime::max()) > now + options.leeway) {
     return refusal("is not valid yet");
   }
+  ticket.issued = time_in(claims, "iat");
+  if (!ticket.issued) return refusal("does not say when it was issued: give `iat` as a number");
   ticket.expires = *expires;
   ticket.room = text_in(claims, "room");
   if (claims.contains("room") && ticket.room.empty()) {
@@ -121,6 +125,7 @@ absl::StatusOr<std::string> issue_ticket(const TicketKey& key, const Ticket& tic
   const KeyBytes random = SecretSeed::generate().bytes;
   Json claims{{"sub", ticket.user},
               {"aud", ticket.server},
+              {"iat", ticket.issued.value_or(wall_time()).time_since_epoch().count()},
               {"exp", ticket.expires.time_since_epoch().count()},
               {"jti", ticket::to_base64url({reinterpret_cast<const char*>(random.data()), 16})}};
   if (!ticket.data.empty()) claims["data"] = ticket.data;
@@ -143,13 +148,14 @@ absl::StatusOr<std::string> issue_ticket(const TicketKey& key, const Ticket& tic
 struct TicketGate::State {
   using Use = std::pair<TicketTime, KeyBytes>;
 
-  State(TicketKey given_key, TicketGateOptions given_options)
+  State(ticket::Verifier given_key, TicketGateOptions given_options)
       : key(std::move(given_key)), options(std::move(given_options)) {}
 
   /// Forgets what has expired. The time follows a clock that is set back, but not to where a
   /// forgotten ticket would be good again.
   TicketTime advance() {
     const TicketTime now = std::max(forgotten_until, options.clock());
+    remembers_since = std::min(remembers_since, now);
     for (; !by_expiry.empty() && by_expiry.top().first + options.leeway <= now; by_expiry.pop()) {
       used.erase(by_expiry.top().second);
       forgotten_until = by_expiry.top().first + options.leeway;
@@ -157,9 +163,10 @@ struct TicketGate::State {
     return now;
   }
 
-  const TicketKey key;
+  const ticket::Verifier key;
   const TicketGateOptions options;
   std::mutex mutex;
+  TicketTime remembers_since = options.clock();
   TicketTime forgotten_until;
   std::set<KeyBytes> used;
   std::priority_queue<Use, std::vector<Use>, std::greater<>> by_expiry;
@@ -178,11 +185,10 @@ absl::StatusOr<TicketGate> TicketGate::create(const TicketKey& key, TicketGateOp
                      options.leeway.count(), " s and max_remembered ", options.max_remembered,
                      ": only leeway may be 0, and no time may be negative or over a year"));
   }
-  if (absl::Status status = ticket::check_can_verify(key); !status.ok()) return status;
-  if (!options.clock) {
-    options.clock = [] { return std::chrono::floor<seconds>(std::chrono::system_clock::now()); };
-  }
-  return TicketGate(std::make_shared<State>(key, std::move(options)));
+  absl::StatusOr<ticket::Verifier> verifier = ticket::Verifier::create(key);
+  if (!verifier.ok()) return verifier.status();
+  if (!options.clock) options.clock = wall_time;
+  return TicketGate(std::make_shared<State>(*std::move(verifier), std::move(options)));
 }
 
 absl::StatusOr<Ticket> TicketGate::redeem(std::string_view token) const {
@@ -195,6 +201,9 @@ absl::StatusOr<Ticket> TicketGate::redeem(std::string_view token) const {
   const std::scoped_lock lock(state.mutex);
   absl::StatusOr<Ticket> ticket = ticket_in(*claims, state.options, state.advance());
   if (!ticket.ok()) return ticket;
+  if (ticket->issued < state.remembers_since - state.options.leeway) {
+    return refusal("was issued before the server started, and may have been used: get a new one");
+  }
   // Known by what was signed: anyone can turn a signature into another that also passes.
   const KeyBytes id =
       transport::sha256(std::as_bytes(std::span(token.substr(0, token.rfind('.')))), {});

@@ -27,7 +27,7 @@ keys = {
 
 
 def ticket(algorithm="HS256", key=SECRET, headers=None, **changes):
-    claims = {"sub": "ada", "aud": "eu-1", "exp": NOW + 60, **changes}
+    claims = {"sub": "ada", "aud": "eu-1", "iat": NOW, "exp": NOW + 60, **changes}
     claims = {name: value for name, value in claims.items() if value is not None}
     return jwt.encode(claims, key, algorithm, headers)
 
@@ -57,6 +57,7 @@ output = {
         [ticket(exp="soon"), "never expires"],
         [ticket(exp=(NOW + 60) * 1000), "max_lifetime"],
         [ticket(exp=1e300), "max_lifetime"],
+        [ticket(iat=None), "when it was issued"],
         [ticket(nbf=NOW + 30), "not valid yet"],
         [ticket(aud="eu-2"), "not for this server"],
         [ticket(aud=None), "not for this server"],

@@ -14,7 +14,8 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   tw::TicketKey::parse(input).IgnoreError();
 
   const std::string text(input);
-  for (const std::string& claims : {text, R"({"sub":"u","aud":"s","exp":9,"data":)" + text + "}"}) {
+  for (const std::string& claims :
+       {text, R"({"sub":"u","aud":"s","iat":0,"exp":9,"data":)" + text + "}"}) {
     std::string token =
         tw::ticket::to_base64url(R"({"alg":"HS256"})") + '.' + tw::ticket::to_base64url(claims);
     token += '.' + *tw::ticket::sign(key, token);

@@ -33,9 +33,11 @@ class Tickets : public ::testing::Test {
   }
 
   std::string issue(const std::string& algorithm = "HS256") {
-    return issue_ticket(
-               key_of(algorithm, "private"),
-               {.user = "ada", .server = "eu-1", .expires = now + seconds(60), .data = "red"})
+    return issue_ticket(key_of(algorithm, "private"), {.user = "ada",
+                                                       .server = "eu-1",
+                                                       .expires = now + seconds(60),
+                                                       .data = "red",
+                                                       .issued = now})
         .value();
   }
 
@@ -59,7 +61,8 @@ TEST_F(Tickets, OnlyTheAlgorithmThatTheServerSetIsAccepted) {
 }
 
 TEST_F(Tickets, TheRoomOfATicketIsTheOneAdmittedToWhateverTheClientAsks) {
-  const Ticket ticket{.user = "ada", .server = "eu-1", .expires = now + seconds(60), .room = "m7"};
+  const Ticket ticket{
+      .user = "ada", .server = "eu-1", .expires = now + seconds(60), .room = "m7", .issued = now};
   const std::string token = issue_ticket(key_of("HS256", "private"), ticket).value();
   EXPECT_EQ(gate_for()({.credential = token, .room = "vault"})->room, "m7");
   EXPECT_EQ(gate_for()({.credential = issue(), .room = "vault"})->room, "");
@@ -106,6 +109,17 @@ TEST_F(Tickets, MemoryIsBoundedAndAClockSetBackRevivesNothing) {
   EXPECT_EQ(gate.stats().remembered, 1U);
   now -= seconds(60);
   EXPECT_TRUE(mentions(gate.redeem(first).status(), "expired"));
+}
+
+TEST_F(Tickets, ARestartRevivesNoTicket) {
+  const std::string used = issue();
+  EXPECT_TRUE(gate_for().redeem(used).ok());
+  now += seconds(1);
+  const std::string from_a_slow_clock = issue();
+  now += seconds(5);
+  const TicketGate restarted = gate_for();
+  EXPECT_TRUE(mentions(restarted.redeem(used).status(), "before the server started"));
+  EXPECT_EQ(restarted.redeem(from_a_slow_clock).status(), absl::OkStatus());
 }
 
 TEST_F(Tickets, AClockThatWasAYearAheadForAMomentLocksNobodyOut) {
@@ -155,7 +169,7 @@ TEST_F(Tickets, AClientThatCrashesAndReturnsWithANewTicketReplacesItself) {
 }
 
 TEST_F(Tickets, OneOf8KiBIsTakenAndALongerOneIsNeitherIssuedNorRead) {
-  Ticket ticket{.user = "ada", .server = "eu-1", .expires = now + seconds(60)};
+  Ticket ticket{.user = "ada", .server = "eu-1", .expires = now + seconds(60), .issued = now};
   ticket.data.resize(5900, 'd');
   std::string longest;
   for (absl::StatusOr<std::string> next = longest; next.ok(); ticket.data += 'd') {

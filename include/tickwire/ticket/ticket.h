@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -61,6 +62,8 @@ struct Ticket {
   std::string data;
   /// The claim `room`: the one that the client enters, whatever it asks for.
   std::string room;
+  /// The claim `iat`. Empty is now, by the system's clock.
+  std::optional<TicketTime> issued;
 };
 
 /// Signs a ticket, and gives it a random `jti`.
@@ -86,8 +89,9 @@ struct TicketGateStats {
   std::uint64_t refused_as_full = 0;
 };
 
-/// Checks tickets, and accepts each once. It is an admission hook as it is: the user id is the
-/// ticket's user, and the game data is the `Ticket`. Copies share one memory, on any threads.
+/// Checks tickets, and accepts each once, and none that was issued before the gate was made. It is
+/// an admission hook as it is: the user id is the ticket's user, and the game data is the `Ticket`.
+/// Copies share one memory, on any threads.
 class TicketGate {
  public:
   static absl::StatusOr<TicketGate> create(const TicketKey& key, TicketGateOptions options);
