@@ -78,7 +78,7 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
 
   void close() override {
     left_ = left_ || mirror_.ended.ok();
-    end({.text = "the client left"});
+    end({.text = "the client left"}, Channel::kDefaultDrain);
   }
 
   [[nodiscard]] const RoomEntry& room() const override { return room_; }
@@ -142,8 +142,8 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
     return status.ok() ? mirror_.ended : status;
   }
 
-  void end(const CloseReason& reason) {
-    server().begin_close(reason, {});
+  void end(const CloseReason& reason, Duration drain = {}) {
+    server().begin_close(reason, drain);
     mirror_.end(reason.to_status());
   }
 

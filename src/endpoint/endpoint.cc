@@ -78,6 +78,7 @@ class Hub final : public Driven<MessageServer, Serving> {
     if (stopped()) co_return absl::UnavailableError("the server is shutting down");
     const Channel channel = std::move(unaccepted_.front());
     unaccepted_.pop_front();
+    channel.line().awaits_accept = false;
     if (channel.close_reason()) --departed_;
     co_return channel;
   }
@@ -136,6 +137,7 @@ class Hub final : public Driven<MessageServer, Serving> {
   void seat(Connection& connection, Channel channel) override {
     connection.user_index = clients_.size();
     connection.user_memory = &channel.line();
+    channel.line().awaits_accept = true;
     clients_.push_back(channel);
     unaccepted_.push_back(std::move(channel));
     changed_.notify_all();
@@ -147,7 +149,7 @@ class Hub final : public Driven<MessageServer, Serving> {
 
   void unseat(Connection& connection) override {
     Channel& place = clients_[connection.user_index];
-    if (std::ranges::find(unaccepted_, place) != unaccepted_.end()) note_departure();
+    if (place.line().awaits_accept) note_departure();
     std::swap(place, clients_.back());
     if (Connection* const moved = place.line().connection()) {
       moved->user_index = connection.user_index;

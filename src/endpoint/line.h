@@ -37,6 +37,8 @@ class Line {
   Address address;
   ConnectionStats stats;
   bool was_opened = false;
+  /// On a `MessageServer`: `accept` has not given it out yet.
+  bool awaits_accept = false;
   /// On a client: the server holds a connection that it must still be told to end. `writable` is
   /// notified when that is over.
   bool owes_farewell = false;

@@ -110,6 +110,8 @@ void Serving::take_in(Instant now) {
     listener_->receive(each.path, Bytes(each.bytes).first(each.size), now, socket);
   };
   socket.receive([&](const Path& path, MutableBytes bytes) {
+    // The library's sockets drop these, but one of the caller's may not. The listener refuses it.
+    if (bytes.size() > kMaxDatagramBytes) return listener_->receive(path, bytes, now, socket);
     listener_->prefetch(bytes);
     Held& place = held[count % held.size()];
     if (count++ >= held.size()) hand_over(place);

@@ -33,8 +33,4 @@ Instant Reactor::prepare_wait(Instant limit) {
   return socket_->prepare_wait(std::clamp(limit, scheduler_->now(), due), wake_mode());
 }
 
-Instant Reactor::next_deadline() const {
-  return std::min(scheduler_->next_deadline(), socket_->next_deadline());
-}
-
 }  // namespace tickwire

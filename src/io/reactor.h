@@ -41,9 +41,6 @@ class Reactor {
   /// waiting moves a virtual clock, so this is for real sockets.
   void set_busy_polling(bool busy) { busy_ = busy; }
 
-  /// When `poll` next has work other than a new datagram, for a host that sleeps by itself.
-  [[nodiscard]] Instant next_deadline() const;
-
   [[nodiscard]] Socket& socket() const { return *socket_; }
   [[nodiscard]] Scheduler& scheduler() const { return *scheduler_; }
 

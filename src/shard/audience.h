@@ -19,6 +19,8 @@ class Audience : private replication::Outlet {
   ~Audience() override;
 
   [[nodiscard]] AudienceIndex index() const { return index_; }
+  [[nodiscard]] bool closed() const { return closed_; }
+  [[nodiscard]] std::size_t clients() const { return clients_; }
 
   ViewerIndex join(Connection& connection, PeerId peer, const Channel& channel, Stay stay);
   void leave(ViewerIndex viewer, const CloseReason& reason);
@@ -43,8 +45,6 @@ class Audience : private replication::Outlet {
   /// Reads on where a full uplink made `take_messages` stop.
   void resume_reading();
 
-  [[nodiscard]] bool closed() const { return closed_; }
-  [[nodiscard]] std::size_t clients() const { return clients_; }
   [[nodiscard]] Shard& shard() const { return shard_; }
   [[nodiscard]] virtual bool backed_up() const;
 

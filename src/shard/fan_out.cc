@@ -15,6 +15,8 @@ namespace {
 
 using Order = Orders::Order;
 
+constexpr std::size_t kMostKeptBytes = std::size_t{128} << 10U;
+
 /// The game's side of one sender.
 struct Spoke {
   void add_message(const std::shared_ptr<Relay>& relay, LaneId lane, Bytes message) {
@@ -145,6 +147,8 @@ class RemoteLine final : public RoomLine {
     message.bytes.assign(bytes.begin(), bytes.end());
     inbox.next += sizeof size + size;
     if (inbox.next == inbox.bytes.size()) {
+      // Or each client could come to keep the memory of a burst.
+      if (inbox.bytes.size() > kMostKeptBytes) inbox = {};
       inbox.bytes.clear();
       inbox.next = 0;
     }
@@ -207,9 +211,11 @@ class FanOut final : public Gallery, private Errand {
     // The senders hold back their clients while a game that waits leaves their reports unread.
     constexpr std::size_t kMostUnread = std::size_t{1} << 20U;
     const replication::Uplink& uplink = room_.authority().uplink;
+    // Each message comes with an event, so with no event left the game has read them all.
+    if (uplink.events.empty()) in_inboxes_ = 0;
     for (Spoke& spoke : spokes_) {
       while (Report* const report = spoke.branch->reports.peek()) {
-        if (uplink.events.size() + uplink.bytes.size() > kMostUnread) break;
+        if (uplink.events.size() + uplink.bytes.size() + in_inboxes_ > kMostUnread) break;
         read(*report, spoke);
         report->clear();
         spoke.branch->reports.pop();
@@ -227,6 +233,7 @@ class FanOut final : public Gallery, private Errand {
       room_.stir();
     }
     for (const auto& [relay, lane, what] : report.messages) {
+      in_inboxes_ += what.size + transport::kMessageCost;
       auto& inboxes = relay->game.inboxes;
       inboxes.resize(std::max(inboxes.size(), static_cast<std::size_t>(lane) + 1));
       std::vector<std::byte>& inbox = inboxes[static_cast<std::size_t>(lane)].bytes;
@@ -265,6 +272,8 @@ class FanOut final : public Gallery, private Errand {
   Fan& fan_;
   Signal turned_;
   std::vector<Spoke> spokes_;
+  /// The cost of the messages that have come since the game last read them.
+  std::size_t in_inboxes_ = 0;
 };
 
 }  // namespace

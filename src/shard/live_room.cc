@@ -155,7 +155,8 @@ void LiveRoom::run_frame(int ticks) {
   listing_->frame_time.store(listing_->frame_time.load() + took, std::memory_order_relaxed);
   TICKWIRE_PROBE(frame_end, name().c_str(), took.count());
   if (Observer* const observer = shard_.observer()) observer->note_frame(took, tick_period());
-  if (took > tick_period()) note_overrun(took);
+  in_frames_ += took;
+  if (took > tick_period()) note_overrun("a frame", took);
   watch_for_end();
 }
 
@@ -169,16 +170,32 @@ absl::Status LiveRoom::step(int ticks) {
   }
 }
 
-void LiveRoom::note_overrun(Duration took) {
+void LiveRoom::charge(Instant start, Instant end) {
+  const Duration took = end - start - std::exchange(in_frames_, {});
+  if (free_charges_ > 0) {
+    --free_charges_;
+    return;
+  }
+  if (start >= tasks_since_ + tick_period()) {
+    tasks_since_ = start;
+    in_tasks_ = {};
+  }
+  in_tasks_ += took;
+  if (in_tasks_ > tick_period()) {
+    note_overrun("tasks between frames", std::exchange(in_tasks_, {}));
+  }
+}
+
+void LiveRoom::note_overrun(const char* culprit, Duration took) {
   TICKWIRE_PROBE(overrun, name().c_str(), took.count());
   ++shard_.totals().overruns;
   ++listing_->overruns;
   if (scheduler().now() < next_overrun_report_) return;
   next_overrun_report_ = scheduler().now() + kOverrunReportInterval;
   scheduler().report(absl::DeadlineExceededError(absl::StrFormat(
-      "room %s overran its tick: a frame took %.1f ms of %.1f, and %d have so far; lower its tick "
+      "room %s overran its tick: %s took %.1f ms of %.1f, and %d have so far; lower its tick "
       "rate, or move slow work to tickwire::blocking",
-      quote(name()), 1000 * to_seconds(took), 1000 * to_seconds(tick_period()),
+      quote(name()), culprit, 1000 * to_seconds(took), 1000 * to_seconds(tick_period()),
       listing_->overruns.load())));
 }
 
@@ -265,8 +282,9 @@ void LiveRoom::close(std::string text) {
 }
 
 void LiveRoom::wind_up(const CloseReason& reason) {
-  if (!closing_) closing_ = reason;
-  close_gallery();
+  closing_ = reason;
+  // Otherwise after the next frame, which sends the calls that have been made.
+  if (authority_.guests.empty()) close_gallery();
   stir();
 }
 

@@ -51,6 +51,10 @@ class LiveRoom final : private AwaitedEnd, private OwnedGame, public Room {
   void keep_at_end(Pledge pledge) { awaiting_end.push_back(std::move(pledge)); }
   /// Something has come into the uplink, which a paused room must see.
   void stir() { stirred_.notify_all(); }
+  [[nodiscard]] detail::Sponsor sponsor() const { return sponsor_; }
+  /// Its tasks, that of its frames among them, have had the thread for this span.
+  void charge(Instant start, Instant end);
+
   /// It has closed, its clients have gone, and its leave hooks have ended.
   [[nodiscard]] bool settled() const;
 
@@ -69,7 +73,7 @@ class LiveRoom final : private AwaitedEnd, private OwnedGame, public Room {
   void skip_to_now();
   void run_frame(int ticks);
   absl::Status step(int ticks);
-  void note_overrun(Duration took);
+  void note_overrun(const char* culprit, Duration took);
   void fail(const absl::Status& fault);
   [[nodiscard]] RoomLine* line_of(const Peer& peer) const;
   void begin_moves();
@@ -90,6 +94,14 @@ class LiveRoom final : private AwaitedEnd, private OwnedGame, public Room {
   Signal stirred_;
   /// `kNever` while it has clients.
   Instant empty_since_ = kNever;
+  detail::Sponsor sponsor_ = scheduler().sponsor();
+  /// Its set-up, and then the start of its tasks, may build a level. Neither is an overrun.
+  int free_charges_ = 2;
+  /// Of the span that has yet to be charged, the part that frames took.
+  Duration in_frames_{};
+  /// What its other tasks have taken, within a tick's time of `tasks_since_`.
+  Duration in_tasks_{};
+  Instant tasks_since_{};
   Instant next_overrun_report_ = Instant::min();
 
   std::optional<CloseReason> closing_;

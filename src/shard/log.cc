@@ -2,7 +2,6 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <algorithm>
 #include <utility>
 
 #include "io/threads.h"
@@ -17,7 +16,7 @@ constexpr Duration kDropNoticePeriod = std::chrono::seconds(1);
 
 Log::Log(Reporter sink, std::size_t per_second)
     : sink_(sink ? std::move(sink) : report_to_stderr),
-      per_second_(static_cast<double>(per_second)) {}
+      rate_(Rate::or_unlimited(static_cast<double>(per_second), kBurstSeconds)) {}
 
 Log::~Log() {
   flush();
@@ -29,71 +28,85 @@ Log::~Log() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Log::write(const absl::Status& report) {
-  if (!in_background_) {
-    const std::scoped_lock lock(in_place_);
-    return deliver(report);
-  }
-  const std::scoped_lock lock(mutex_);
-  if (!thread_.joinable()) thread_ = std::thread([this] { work(); });
-  if (admit(std::chrono::steady_clock::now())) {
-    waiting_.push_back(report);
-  } else if (dropped_++ != drops_told_) {
-    return;
-  }
-  changed_.notify_all();
+Instant Log::time() const {
+  return in_background_ ? std::chrono::steady_clock::now() : given_time_.load();
 }
 
-bool Log::admit(Instant now) {
-  if (waiting_.size() == kMaxWaiting) return false;
-  if (per_second_ == 0) return true;
-  owed_ = std::max(0.0, owed_ - (to_seconds(now - std::exchange(last_write_, now)) * per_second_));
-  if (owed_ + 1 > kBurstSeconds * per_second_) return false;
-  ++owed_;
-  return true;
+void Log::keep_time(Instant now) {
+  given_time_.store(now, std::memory_order_relaxed);
+  if (now < notice_at_.load()) return;
+  Lock lock(mutex_);
+  deliver_in_place(lock);
+}
+
+void Log::write(const absl::Status& report) {
+  Lock lock(mutex_);
+  if (in_background_ && !thread_.joinable()) thread_ = std::thread([this] { work(); });
+  const Instant now = time();
+  if (waiting_.size() < kMaxWaiting && (now == kNever || allowance_.take(1, rate_, now))) {
+    waiting_.push_back(report);
+  } else if (dropped_++ == drops_told_) {
+    notice_at_ = now == kNever ? Instant{} : now + kDropNoticePeriod;
+  } else {
+    return;
+  }
+  in_background_ ? changed_.notify_all() : deliver_in_place(lock);
 }
 
 void Log::flush() {
-  std::unique_lock lock(mutex_);
+  Lock lock(mutex_);
   if (thread_.get_id() == std::this_thread::get_id()) return;
   ++flushers_;
-  changed_.notify_all();
-  changed_.wait(lock, [&] { return waiting_.empty() && !delivering_ && dropped_ == drops_told_; });
+  if (in_background_) {
+    changed_.notify_all();
+    changed_.wait(lock,
+                  [&] { return waiting_.empty() && !delivering_ && dropped_ == drops_told_; });
+  } else {
+    deliver_in_place(lock);
+  }
   --flushers_;
 }
 
 void Log::work() {
   become_helper_thread("tickwire-log");
-  Instant notice_at = kNever;
-  for (std::unique_lock lock(mutex_); !closed_;) {
-    const Instant now = std::chrono::steady_clock::now();
-    if (dropped_ != drops_told_) notice_at = std::min(notice_at, now + kDropNoticePeriod);
-    absl::Status next;
-    if (now >= notice_at || (notice_at != kNever && flushers_ > 0 && waiting_.empty())) {
-      notice_at = kNever;
-      const std::uint64_t count = dropped_ - drops_told_;
-      drops_told_ += count;
-      next = absl::ResourceExhaustedError(absl::StrCat(
-          count,
-          " reports were dropped: they came faster than reports_per_second allows, or than "
-          "the reporter took them"));
-    } else if (!waiting_.empty()) {
-      next = std::move(waiting_.front());
-      waiting_.pop_front();
-    } else {
-      notice_at == kNever ? changed_.wait(lock)
-                          : static_cast<void>(changed_.wait_until(lock, notice_at));
-      continue;
-    }
-    delivering_ = true;
-    lock.unlock();
-    deliver(next);
-    lock.lock();
-    delivering_ = false;
-    changed_.notify_all();
+  for (Lock lock(mutex_); !closed_;) {
+    if (deliver_next(lock)) continue;
+    const Instant due = notice_at_;
+    due == kNever ? changed_.wait(lock) : static_cast<void>(changed_.wait_until(lock, due));
   }
 }
 
-void Log::deliver(const absl::Status& report) const { report_safely(sink_, report); }
+// What the reporter itself causes to be reported waits until it has returned. It may do so each
+// time, hence the bound.
+void Log::deliver_in_place(Lock& lock) {
+  for (std::size_t left = kMaxWaiting; left > 0 && !delivering_; --left) {
+    if (!deliver_next(lock)) return;
+  }
+}
+
+bool Log::deliver_next(Lock& lock) {
+  absl::Status next;
+  const std::uint64_t untold = dropped_ - drops_told_;
+  if (untold > 0 && (time() >= notice_at_.load() || (flushers_ > 0 && waiting_.empty()))) {
+    notice_at_ = kNever;
+    drops_told_ += untold;
+    next = absl::ResourceExhaustedError(absl::StrCat(
+        untold,
+        " reports were dropped: they came faster than reports_per_second allows, or than "
+        "the reporter took them"));
+  } else if (!waiting_.empty()) {
+    next = std::move(waiting_.front());
+    waiting_.pop_front();
+  } else {
+    return false;
+  }
+  delivering_ = true;
+  lock.unlock();
+  report_safely(sink_, next);
+  lock.lock();
+  delivering_ = false;
+  changed_.notify_all();
+  return true;
+}
 
 }  // namespace tickwire::shard

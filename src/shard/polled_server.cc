@@ -115,6 +115,7 @@ class HostedServer final : public shard::ServerBase<PolledServer> {
     hub().polled_by.store(std::this_thread::get_id(), std::memory_order_relaxed);
     const Instant start = std::chrono::steady_clock::now();
     in_turn_ = true;
+    hub().log->keep_time(paced_->now());
     try {
       turn(*shard_);
     } catch (...) {
@@ -125,6 +126,7 @@ class HostedServer final : public shard::ServerBase<PolledServer> {
     note_figures(*shard_, time_in_turns_);
     if (finished) {
       shard_.reset();
+      hub().log->flush();
       running_ = false;
     }
     in_turn_ = false;

@@ -1,5 +1,6 @@
 #include "shard/shard.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/strings/str_format.h>
 
 #include <algorithm>
@@ -59,6 +60,7 @@ Shard::Shard(std::shared_ptr<Hub> hub, ShardIndex index, Socket& socket,
       index_(index),
       gauge_(shared_hub->stations[index], socket.now()) {
   shared_hub->mailbox(index).bell.attach(socket);
+  scheduler().on_sponsor_change([this](detail::Sponsor ended) { charge(ended); });
 }
 
 Shard::~Shard() {
@@ -89,6 +91,12 @@ void Shard::take_letters() {
   hub().mailbox(index_).deliver(*this);
 }
 
+void Shard::charge(detail::Sponsor sponsor) {
+  const Instant start = std::exchange(sponsored_since_, socket().now());
+  const auto room = sponsors_.find(sponsor);
+  if (room != sponsors_.end()) room->second->charge(start, sponsored_since_);
+}
+
 void Shard::note_awaited(Instant since) {
   hub().stations[index_].awaited_since.store(since, std::memory_order_release);
 }
@@ -114,10 +122,11 @@ void Shard::take_in(Instant now) {
 void Shard::send_out(Instant now) {
   newcomer_.reset();
   if (!offstage_.empty()) follow_offstage(now);
+  if (stopping() && !stopped()) close_connections(now);
   Serving::send_out(now);
   for (Errand* const errand : errands_) errand->send_out();
   sweep();
-  if (stopped()) return follow_stopping(now);
+  if (stopping()) return follow_stopping(now);
   if (now >= next_drain_check_) follow_drain(now);
 
   const Latency latency = hub().options.latency;
@@ -133,9 +142,9 @@ void Shard::send_out(Instant now) {
 }
 
 Instant Shard::due() const {
-  if (!hub().mailbox(index_).empty() || hub().stopping() != stopped()) return scheduler().now();
-  Instant due = std::min(Serving::due(), stopped() ? stops_by_ : gauge_.next_deadline());
-  if (!stopped()) due = std::min(due, next_drain_check_);
+  if (!hub().mailbox(index_).empty() || hub().stopping() != stopping()) return scheduler().now();
+  Instant due = std::min(Serving::due(), stopping() ? stops_by_ : gauge_.next_deadline());
+  if (!stopped()) due = std::min(due, stopping() ? closes_by_ : next_drain_check_);
   for (const Errand* const errand : errands_) due = std::min(due, errand->due());
   for (const Connection* const each : offstage_) {
     const Guest& guest = guests_.at(each);
@@ -149,6 +158,7 @@ void Shard::sweep() {
   std::erase_if(outposts_, [](const std::unique_ptr<Outpost>& each) { return each->finished(); });
   for (const Listing* const listing : std::exchange(retired_, {})) {
     const LiveRoom* const room = room_of_.extract(listing).mapped();
+    sponsors_.erase(room->sponsor());
     if (room == main_room_) {
       main_room_ = nullptr;
       hub().inbox_open = false;
@@ -158,19 +168,23 @@ void Shard::sweep() {
 }
 
 absl::Status Shard::open_room(const std::shared_ptr<Listing>& listing, Game game, bool main) {
+  const absl::Cleanup built = [this, outer = scheduler().sponsor()] {
+    scheduler().work_for(outer);
+  };
+  scheduler().work_for(detail::Sponsor{++rooms_opened_});
   LiveRoom& room =
       *rooms_.emplace_back(std::make_unique<LiveRoom>(*this, listing, std::move(game)));
-  room_of_[listing.get()] = &room;
+  room_of_[listing.get()] = sponsors_[room.sponsor()] = &room;
   if (main) {
     main_room_ = &room;
     room.authority().set_inbox(hub().inbox, room);
     hub().inbox_open = true;
   }
-  if (stopped()) room.close("the server is stopping");
+  if (stopping()) room.close("the server is stopping");
   const absl::Status status = room.begin();
   // `Server::start` returns the main room's fault, but nobody need take another's answer.
   if (!status.ok() && !main) room.report_failure(status);
-  return stopped() ? absl::UnavailableError("the server is stopping") : status;
+  return stopping() ? absl::UnavailableError("the server is stopping") : status;
 }
 
 void Shard::open_outpost(const std::shared_ptr<Listing>& listing) {
@@ -251,14 +265,32 @@ void Shard::follow_drain(Instant now) {
 }
 
 void Shard::begin_stopping() {
-  if (stopped()) return;
-  stops_by_ = socket().now() + hub().options.shutdown_timeout;
+  if (stopping()) return;
+  const Duration timeout = hub().options.shutdown_timeout;
+  // Most of the time is for the leave hooks, which begin when a connection has closed.
+  closes_by_ = socket().now() + std::min(Channel::kDefaultDrain, timeout / 4);
+  stops_by_ = socket().now() + timeout;
   gives_up_at_ = stops_by_ + std::chrono::seconds(1);
   // The cause may hold details of the game, which are not for its players.
-  const CloseReason reason{.code = CloseCode::shutting_down,
-                           .text = cause().ok() ? hub().farewell() : "the room failed"};
-  stop_listening(reason, {});
-  for (const std::unique_ptr<LiveRoom>& room : rooms_) room->wind_up(reason);
+  farewell_ = CloseReason{.code = CloseCode::shutting_down,
+                          .text = cause().ok() ? hub().farewell() : "the room failed"};
+  for (const std::unique_ptr<LiveRoom>& room : rooms_) room->wind_up(*farewell_);
+}
+
+// A closing connection takes no more messages, so this waits until each room, on whichever shard,
+// has passed on its last ones and closed its own clients.
+void Shard::close_connections(Instant now) {
+  const auto expects_more = [](const auto& each) {
+    return !each.second->closed() && each.second->clients() > 0;
+  };
+  if (!farewell_ || (now < closes_by_ && std::ranges::any_of(audience_of_, expects_more))) return;
+  // Clients between two rooms will not reach the next, where their messages would be waiting.
+  for (Connection* const each : offstage_) {
+    Papers& papers = *guests_.at(each).papers;
+    if (papers.entry) papers.entry->settle(index_, each, papers.booking.room().name);
+  }
+  hub().guestbook.deliver(index_);
+  stop_listening(*farewell_, closes_by_ - now);
 }
 
 void Shard::follow_stopping(Instant now) {

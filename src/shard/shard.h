@@ -46,7 +46,7 @@ class Shard : private SharedHub, public endpoint::Serving {
 
   /// Stops the whole server: tells every client why, and lets leave hooks and jobs end.
   void shut_down(const absl::Status& cause);
-  [[nodiscard]] bool stopping() const { return stopped(); }
+  [[nodiscard]] bool stopping() const { return farewell_.has_value(); }
   [[nodiscard]] bool finished() const { return hub().ended(); }
   [[nodiscard]] absl::Status cause() const { return hub().cause(); }
 
@@ -140,9 +140,11 @@ class Shard : private SharedHub, public endpoint::Serving {
   void send_out(Instant now) override;
   [[nodiscard]] Instant due() const override;
   void begin_stopping();
+  void close_connections(Instant now);
   void follow_drain(Instant now);
   void follow_stopping(Instant now);
   void sweep();
+  void charge(detail::Sponsor sponsor);
   void note_awaited(Instant since);
 
   [[nodiscard]] std::optional<CloseReason> objection_to(Bytes application) const override;
@@ -178,6 +180,10 @@ class Shard : private SharedHub, public endpoint::Serving {
   /// When to look next whether the drain is over, and when it is in any case.
   Instant next_drain_check_ = kNever;
   Instant drains_by_ = kNever;
+  /// What clients are told, once the shard has begun to stop.
+  std::optional<CloseReason> farewell_;
+  /// Until then, a stop waits for messages to reach the clients.
+  Instant closes_by_ = kNever;
   Instant stops_by_ = kNever;
   /// When it ends the server though it knows of nothing that is late.
   Instant gives_up_at_ = kNever;
@@ -197,6 +203,10 @@ class Shard : private SharedHub, public endpoint::Serving {
   /// In the order opened, so that a run in virtual time repeats.
   std::vector<std::unique_ptr<LiveRoom>> rooms_;
   absl::flat_hash_map<const Listing*, LiveRoom*> room_of_;
+  absl::flat_hash_map<detail::Sponsor, LiveRoom*> sponsors_;
+  std::uint64_t rooms_opened_ = 0;
+  /// When the present sponsor's work began.
+  Instant sponsored_since_{};
   std::vector<const Listing*> retired_;
   LiveRoom* main_room_ = nullptr;
 };

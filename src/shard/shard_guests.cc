@@ -47,7 +47,7 @@ std::optional<CloseReason> Shard::make_place_for(const Admission& admission) {
     ++totals_.joins_refused;
     return CloseReason{code, std::string(text)};
   };
-  if (stopped()) return refusal(CloseCode::shutting_down, hub().farewell());
+  if (stopping()) return refusal(CloseCode::shutting_down, hub().farewell());
   // One who comes back before the server has missed the old connection adds nobody.
   const bool returning = hub().guestbook.room_of(admission.user) == admission.room;
   if (hub().draining() && !returning) return refusal(CloseCode::shutting_down, hub().farewell());
@@ -167,7 +167,8 @@ void Shard::follow_offstage(Instant now) {
                        {});
     } else if (guest.step == Guest::Step::waiting) {
       try_to_enter(connection, guest);
-    } else if (guest.step == Guest::Step::leaving && connection.stats().queued_bytes == 0) {
+    } else if (guest.step == Guest::Step::leaving && !hub().stopping() &&
+               connection.stats().queued_bytes == 0) {
       if (move_to(room.next_sender(), connection, std::move(guest.onward), guest.papers))
         ++totals_.moves;
       continue;

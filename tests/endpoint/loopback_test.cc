@@ -4,8 +4,10 @@
 #include <thread>
 
 #include "endpoint/rig.h"
+#include "io/forwarding_socket.h"
 #include "io/resolve.h"
 #include "tickwire/base/random.h"
+#include "tickwire/io/virtual_network.h"
 
 namespace tickwire::testing {
 namespace {
@@ -195,6 +197,23 @@ TEST(Loopback, StrayCutAndRepeatedDatagramsDisturbNobody) {
   EXPECT_EQ(target.address().port, client->socket().local_address().port);
   EXPECT_GT(target.stats().datagrams_rejected, 10'000U);
   EXPECT_EQ(target.stats().datagrams_rate_limited, 0U);
+}
+
+TEST(CallersSocket, ADatagramOverTheLimitIsAStray) {
+  class Careless final : public ForwardingSocket<> {
+   public:
+    using ForwardingSocket::ForwardingSocket;
+    std::size_t receive(DatagramHandler handler) override {
+      std::vector<std::byte> jumbo(9000);
+      handler({}, jumbo);
+      return 1;
+    }
+  };
+  VirtualNetwork network;
+  auto socket = std::make_unique<Careless>(network.open(*Address::parse("127.0.0.1:7777")).value());
+  const auto server = MessageServer::listen({}, std::move(socket)).value();
+  server->poll();
+  EXPECT_EQ(server->stats().transport.strays, 1U);
 }
 
 }  // namespace

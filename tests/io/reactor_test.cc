@@ -67,7 +67,7 @@ TEST_F(ReactorTest, AtDeadlineReceivesJustBeforeTheTickAndFlushesAfterIt) {
 TEST_F(ReactorTest, StopsAtItsLimit) {
   reactor.run_once(Instant{4ms});
   EXPECT_EQ(scheduler.now(), Instant{4ms});
-  EXPECT_EQ(reactor.next_deadline(), Instant{10ms});
+  EXPECT_EQ(scheduler.next_deadline(), Instant{10ms});
 }
 
 TEST_F(ReactorTest, BusyPollingNeverWaits) {

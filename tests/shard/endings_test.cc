@@ -129,6 +129,70 @@ TEST_P(Leaves, AMessageToAUserJustBeforeItsRoomClosesArrives) {
   EXPECT_EQ(heard, 7);
 }
 
+TEST_P(Leaves, WhatIsSentJustBeforeAStopArrivesOverALossyLink) {
+  Room& room = open_hall("hall");
+  std::vector<Log> heard(4);
+  for (Log& log : heard) {
+    Client& client = dial({.room = "hall"}, {.delay = 30ms, .loss = 0.1});
+    client.on_message(kOrdered, [&log](Bytes got) { log.push_back(std::to_string(got.size())); });
+    client.handle<Chime>([&log](Peer, const Chime&) { log.emplace_back("chime"); });
+  }
+  run(2s);
+  ASSERT_EQ(room.peers().size(), heard.size());
+  EXPECT_EQ(room.broadcast(kOrdered, std::vector<std::byte>(20'000)), absl::OkStatus());
+  EXPECT_EQ(room.rooms().broadcast(kOrdered, std::vector<std::byte>(7)), absl::OkStatus());
+  EXPECT_EQ(room.tell(Chime{12}), absl::OkStatus());
+  server->hub().stop(absl::OkStatus());
+  run(2400ms);
+  EXPECT_TRUE(server->hub().ended());
+  EXPECT_EQ(server->hub().cause(), absl::OkStatus());
+  for (Log& log : heard) {
+    std::ranges::sort(log);
+    EXPECT_EQ(log, (Log{"20000", "7", "chime"}));
+  }
+  EXPECT_EQ(clients[0]->channel().close_reason().value().code, CloseCode::shutting_down);
+}
+
+TEST_P(Leaves, AClientThatTakesNoMessagesHoldsAStopUpForAQuarterOfItsTime) {
+  options.shutdown_timeout = 2s;
+  Room& room = open_hall("hall");
+  const Client& deaf = join({.room = "hall"});
+  EXPECT_EQ(room.broadcast(kOrdered, 7), absl::OkStatus());
+  server->hub().stop(absl::OkStatus());
+  run(450ms, &deaf);
+  EXPECT_EQ(events, Log{"join hall"});
+  run(450ms, &deaf);
+  EXPECT_EQ(events, (Log{"join hall", "leave hall"}));
+  EXPECT_TRUE(server->hub().ended());
+  EXPECT_EQ(server->hub().cause(), absl::OkStatus());
+}
+
+TEST_F(Endings, AStopDeliversToAClientBetweenTwoRooms) {
+  Room& hall = open("hall", 1);
+  open("vault", 2);
+  Client& client = join({.credential = "ada@hall"});
+  std::vector<int> heard;
+  client.on_message<int>(kOrdered, [&](int got) { heard.push_back(got); });
+  EXPECT_EQ(hall.broadcast(kOrdered, 1), absl::OkStatus());
+  EXPECT_EQ(hall.move(hall.peers()[0], "vault"), absl::OkStatus());
+  run(100ms, &client);
+  EXPECT_EQ(server->rooms().send_to_user("ada", kOrdered, 2), absl::OkStatus());
+  server->hub().stop(absl::OkStatus());
+  run(500ms);
+  EXPECT_EQ(heard, (std::vector{1, 2}));
+}
+
+TEST_F(Endings, AClientsMessageJustBeforeItsCloseArrives) {
+  open("hall", 1).on_peer_message(
+      kOrdered, [&](Peer, Bytes got) { events.push_back(std::to_string(got.size())); });
+  Client& client = join({.room = "hall"});
+  EXPECT_EQ(client.channel().try_send(kOrdered, std::vector<std::byte>(50'000)), absl::OkStatus());
+  client.close();
+  EXPECT_FALSE(client.is_connected());
+  run(1s);
+  EXPECT_EQ(events, (Log{"join hall", "50000", "leave hall"}));
+}
+
 TEST_P(Leaves, TheLastWordsOfAClientThatLeavesDuringItsJoinHookAreHeard) {
   Room& room = open_hall("hall");
   room.on_peer_join([&](Peer) -> Task<> { co_await room.sleep_for(1s); });

@@ -1,6 +1,7 @@
 #include <future>
 
 #include "shard/venue.h"
+#include "tickwire/shard/polled_server.h"
 
 namespace tickwire::venue {
 namespace {
@@ -54,6 +55,63 @@ TEST(ServerLog, AFloodIsCutToItsBurstAndTheRestAreCounted) {
   EXPECT_LT(lines.size(), 30U);
   EXPECT_EQ(told, 1000 - lines.size());
   EXPECT_EQ(server->stats().reports_dropped, told);
+}
+
+class PolledLog : public ::testing::Test {
+ protected:
+  void serve(std::size_t reports_per_second) {
+    const auto reporter = [this](const absl::Status& fault) {
+      EXPECT_FALSE(std::exchange(inside, true));
+      lines.emplace_back(fault.message());
+      if (echoes && server->room() != nullptr) report("echo");
+      inside = false;
+    };
+    const ServerOptions options{.reporter = reporter, .reports_per_second = reports_per_second};
+    auto socket = network.open(*Address::parse("127.0.0.1:7777")).value();
+    server = PolledServer::start(schema(), options, [](World&) {}, std::move(socket)).value();
+  }
+
+  void TearDown() override {
+    echoes = false;
+    server.reset();
+  }
+
+  void report(const char* text) { server->room()->scheduler().report(absl::InternalError(text)); }
+
+  Log lines;
+  bool echoes = false;
+  bool inside = false;
+  VirtualNetwork network;
+  std::unique_ptr<PolledServer> server;
+};
+
+TEST_F(PolledLog, AFloodIsCutOnTheHostsClock) {
+  serve(2);
+  for (int i = 0; i < 100; ++i) report("flood");
+  EXPECT_EQ(lines, Log(10, "flood"));
+  network.advance(1s);
+  server->poll();
+  ASSERT_EQ(lines.size(), 11U);
+  EXPECT_TRUE(lines.back().starts_with("90 reports were dropped")) << lines.back();
+  for (int i = 0; i < 3; ++i) report("more");
+  server->stop();
+  EXPECT_EQ(server->wait(), absl::OkStatus());
+  ASSERT_EQ(lines.size(), 14U);
+  EXPECT_TRUE(lines.back().starts_with("1 reports were dropped")) << lines.back();
+}
+
+TEST_F(PolledLog, AReporterThatItselfReportsIsNeverCalledInsideItself) {
+  echoes = true;
+  serve(1);
+  report("first");
+  EXPECT_EQ(lines, (Log{"first", "echo", "echo", "echo", "echo"}));
+}
+
+TEST_F(PolledLog, SuchAReporterHoldsUpNoCallForGoodEvenWithNoLimit) {
+  echoes = true;
+  serve(0);
+  report("first");
+  EXPECT_EQ(lines.size(), shard::Log::kMaxWaiting);
 }
 
 }  // namespace

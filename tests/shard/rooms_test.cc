@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include <map>
+
 #include "shard/venue.h"
 
 namespace tickwire::venue {
@@ -195,6 +197,60 @@ TEST_F(RoomsTest, AFailureClosesItsOwnRoomAlone) {
   EXPECT_TRUE(bystander.is_connected());
   ASSERT_EQ(reports.size(), 1U);
   EXPECT_TRUE(reports[0].starts_with(R"(room "main" failed)")) << reports[0];
+}
+
+TEST_F(RoomsTest, SlowWorkInATimerIsAnOverrunOfItsOwnRoom) {
+  const auto toil = [](World& world, VirtualNetwork& clock, Duration work) -> Task<> {
+    co_await world.sleep_for(50ms);
+    clock.advance(work);
+  };
+  Room& calm = open("calm", 1, {.listed = true, .shard = 0});
+  Room& slow = open("slow", 2, {.listed = true, .shard = 0});
+  join({.room = "calm"});
+  join({.room = "slow"});
+  calm.start(toil(calm, network, 10ms));
+  slow.peers()[0].start(toil(slow, network, 10ms));
+  slow.start(toil(slow, network, 15ms));
+  run(200ms);
+  ASSERT_EQ(reports.size(), 1U);
+  EXPECT_TRUE(
+      reports[0].starts_with(R"(room "slow" overran its tick: tasks between frames took 25.0 ms)"))
+      << reports[0];
+  EXPECT_EQ(server->rooms().list()[0].overruns, 0);
+  EXPECT_EQ(server->rooms().list()[1].overruns, 1);
+}
+
+TEST_F(RoomsTest, BuildingALevelIsNoOverrun) {
+  serve();
+  server->rooms().create("plain", [&](Room&) { network.advance(1s); });
+  server->rooms().create("coroutine", [&](Room&) -> Task<> { co_return network.advance(1s); });
+  run(3s);
+  EXPECT_EQ(reports, Log{});
+}
+
+TEST_F(RoomsTest, SendersHoldBackMessagesThatTheGameHasNoTimeFor) {
+  constexpr std::size_t kSize = 32 << 10;
+  options.transport.max_datagrams_per_second = 0;
+  Room& room = open("slow", 1, {.tick_rate = 1, .listed = true, .senders = 1});
+  std::map<Tick, std::size_t> bytes_by_frame;
+  room.on_peer_message(kOrdered,
+                       [&](Peer, Bytes got) { bytes_by_frame[room.tick()] += got.size(); });
+  const Channel channel = join({.room = "slow"}).channel();
+  run(1900ms);
+  std::size_t sent = 0;
+  while (bytes_by_frame.empty() && network.now() < Instant(5s)) {
+    if (sent < 96 * kSize && channel.try_send(kOrdered, std::vector<std::byte>(kSize)).ok()) {
+      sent += kSize;
+    }
+    run(4ms);
+  }
+  ASSERT_GT(sent - channel.stats().queued_bytes, 64 * kSize);
+  ASSERT_EQ(bytes_by_frame.size(), 1U);
+  EXPECT_LT(bytes_by_frame.begin()->second, 40 * kSize);
+  run(3s);
+  std::size_t heard = 0;
+  for (const auto& [tick, bytes] : bytes_by_frame) heard += bytes;
+  EXPECT_EQ(heard, sent);
 }
 
 TEST_F(RoomsTest, AnOverloadedShardSendsLessThenRefusesJoinsAndRecovers) {

@@ -69,8 +69,8 @@ class Client : public World {
   /// OK until the connection fails or the server ends it, and then the reason.
   [[nodiscard]] virtual absl::Status status() const = 0;
 
-  /// Leaves, and tells the server with the next poll. `channel().close()` first waits for queued
-  /// messages to arrive.
+  /// Leaves. Further polls give queued reliable messages up to 2 s to arrive, and then tell the
+  /// server. `channel().close()` does the same, and can be awaited.
   virtual void close() = 0;
 
   /// The connection, for messages to and from the server's game, and for the reason of a close.

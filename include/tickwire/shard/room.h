@@ -51,7 +51,7 @@ struct RoomInfo {
   /// Those on their way in count too.
   std::size_t clients = 0;
   std::int64_t ticks = 0;
-  /// Frames that took longer than a tick.
+  /// Times that a frame, or a room's tasks between two frames, took longer than a tick.
   std::int64_t overruns = 0;
   Duration frame_time{};
 };

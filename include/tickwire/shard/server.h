@@ -40,6 +40,7 @@ struct ServerOptions {
   std::size_t blocking_threads = 8;
   std::size_t max_waiting_jobs = 16'384;
   /// How long a server that stops, or a room that closes, waits for leave hooks and blocking jobs.
+  /// In a stop, clients have the first quarter of it, and at most 2 s, to take their messages.
   Duration shutdown_timeout = std::chrono::seconds(10);
   /// When message handlers run. Joins, inputs and leaves always wait for `early_update`.
   Latency latency = Latency::at_tick;
@@ -51,7 +52,7 @@ struct ServerOptions {
   std::optional<Link> link;
   std::uint64_t link_seed = 1;
   /// The log. It runs on a thread of its own, so it may block, and has had every report by the time
-  /// that the server has ended. A `PolledServer` calls it in place, and with no limit.
+  /// that the server has ended. A `PolledServer` has no such thread, and calls it in place.
   Reporter reporter = report_to_stderr;
   /// With bursts of five seconds' worth. The rest are dropped and counted. Zero lifts the limit.
   std::size_t reports_per_second = 20;
@@ -64,7 +65,7 @@ struct ServerStats {
   std::int64_t missed_ticks = 0;
   /// Ticks that were stepped late, together with the next, and so not sent by themselves.
   std::int64_t merged_ticks = 0;
-  /// Frames that took longer than a tick.
+  /// Times that a frame, or a room's tasks between two frames, took longer than a tick.
   std::int64_t overruns = 0;
   /// From the start of a frame until its datagrams have left.
   Duration frame_time{};
@@ -177,8 +178,8 @@ class Server {
   /// True from `drain` or `stop` on.
   [[nodiscard]] virtual bool draining() const = 0;
 
-  /// Asks the server to tell its clients, let leave hooks and blocking jobs finish, and end. It
-  /// does not wait.
+  /// Asks the server to deliver the reliable messages and calls that were sent, tell its clients,
+  /// let leave hooks and blocking jobs finish, and end. It does not wait.
   virtual void stop() = 0;
   [[nodiscard]] virtual bool running() const = 0;
   /// Blocks until the server has ended: OK after `stop`, unless `shutdown_timeout` ran out. A
