@@ -13,6 +13,8 @@
 namespace tickwire {
 namespace {
 
+constexpr std::uint64_t kFaultsReportedAtOnce = 3;
+
 absl::Status fault_in(std::string_view culprit, Stage stage, Tick tick) {
   return current_exception_status(absl::StrCat(std::string(culprit), " in ",
                                                std::string(name(stage)), " at tick ", count(tick)));
@@ -26,8 +28,7 @@ FrameLoop::FrameLoop(Scheduler& scheduler, Duration tick_period)
 void FrameLoop::add(Module& module) { modules_.push_back(&module); }
 
 void FrameLoop::on(Stage stage, std::function<void()> callback) {
-  listeners(stage).callbacks.push_back(
-      std::make_unique<std::function<void()>>(std::move(callback)));
+  listeners(stage).callbacks.push_back(std::make_unique<Callback>(Callback{std::move(callback)}));
 }
 
 absl::Status FrameLoop::run_frame(int ticks_due) {
@@ -87,10 +88,17 @@ void FrameLoop::run_modules(Stage stage, std::size_t how_many) {
 
 void FrameLoop::run_callbacks(Stage stage, std::size_t how_many) {
   for (std::size_t i = 0; i < how_many; ++i) {
+    Callback& callback = *listeners(stage).callbacks[i];
     try {
-      (*listeners(stage).callbacks[i])();
+      callback.run();
     } catch (...) {
-      scheduler_->report(fault_in("a callback", stage, tick_));
+      // One that fails in every frame would bury all else in the log.
+      const bool repeats = ++callback.faults > kFaultsReportedAtOnce;
+      if (repeats && scheduler_->now() < callback.reported + std::chrono::seconds(1)) continue;
+      callback.reported = scheduler_->now();
+      const std::string tally =
+          repeats ? absl::StrCat(" that has failed ", callback.faults, " times") : "";
+      scheduler_->report(fault_in("a callback" + tally, stage, tick_));
     }
   }
 }

@@ -177,6 +177,17 @@ TEST_F(Frames, AnExceptionInACallbackOrATaskFailsOnlyThat) {
   EXPECT_EQ(take_faults(), "INTERNAL: a callback in update at tick 2 threw \"slipped\"");
 }
 
+TEST_F(Frames, ACallbackThatKeepsFailingIsReportedOnceASecond) {
+  loop.on(Stage::update, [] { throw std::runtime_error("slipped"); });
+  for (int i = 1; i <= 50; ++i) {
+    frame();
+    EXPECT_EQ(take_faults().empty(), i > 3);
+  }
+  scheduler.advance(scheduler.now() + std::chrono::seconds(1));
+  frame();
+  EXPECT_TRUE(contains(take_faults(), "a callback that has failed 51 times"));
+}
+
 TEST_F(Frames, AnExceptionInAModuleEndsTheFrameWithAnError) {
   add_module().action = [](Stage stage) {
     if (stage == Stage::fixed_update) throw std::runtime_error("melted");

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -31,7 +32,8 @@ class FrameLoop {
   /// Modules run in the order added. The loop does not own one: it must live while frames run.
   void add(Module& module);
 
-  /// Calls `callback` in every run of `stage`. An exception is reported and fails that call alone.
+  /// Calls `callback` in every run of `stage`. An exception fails that call alone. A callback's
+  /// first three are reported, and then one a second.
   void on(Stage stage, std::function<void()> callback);
 
   /// Awaitable: resumes inside `stage`, when its tasks next have their turn.
@@ -60,9 +62,15 @@ class FrameLoop {
   absl::Status restore(Bytes saved);
 
  private:
+  struct Callback {
+    std::function<void()> run;
+    std::uint64_t faults = 0;
+    Instant reported{};
+  };
+
   struct Listeners {
     /// Boxed, so that a running callback stays in place when it adds another.
-    std::vector<std::unique_ptr<std::function<void()>>> callbacks;
+    std::vector<std::unique_ptr<Callback>> callbacks;
     Signal tasks;
   };
 
