@@ -38,11 +38,14 @@ bool in_a_container() {
 }
 
 absl::Status demand_tickets(HostOptions& options) {
-  if (!options.ticket_key) return absl::OkStatus();
+  if (!options.ticket_key) {
+    if (!options.server.admit) options.server.admit = options.admit_without_tickets;
+    return absl::OkStatus();
+  }
   if (options.server.admit) {
     return absl::InvalidArgumentError(
         "a ticket key was given, and the program has an admission hook of its own: leave the key "
-        "out, and use a TicketGate inside that hook");
+        "out and use a TicketGate inside that hook, or give the hook as admit_without_tickets");
   }
   if (options.name.empty()) {
     return absl::InvalidArgumentError("tickets name the server that they are for: give --name");

@@ -107,6 +107,26 @@ TEST_F(Flags, TheExitStatusTellsHelpMisuseAndFaultsApart) {
   EXPECT_TRUE(says(errors, "give --name"));
 }
 
+TEST_F(Flags, ATicketKeyTakesThePlaceOfTheHookForDevelopment) {
+  absl::Status refusal;
+  options.admit_without_tickets = [](const Login&) -> absl::StatusOr<Admission> {
+    return absl::PermissionDeniedError("not on the list");
+  };
+  options.on_start = [&](Server& server, Agones*) {
+    const auto client =
+        Client::connect(venue::schema(), {.server = server.public_address()}).value();
+    while (client->status().ok() && !client->is_connected()) client->poll_until(kNever);
+    refusal = client->status();
+    server.stop();
+    return absl::OkStatus();
+  };
+  EXPECT_EQ(run({}), 0);
+  EXPECT_TRUE(says(refusal, "not on the list"));
+  options.ticket_key = TicketKey::generate();
+  EXPECT_EQ(run({"--name=arena"}), 0);
+  EXPECT_TRUE(says(refusal, "ticket"));
+}
+
 TEST_F(Flags, TheLogLevelChoosesWhatIsWritten) {
   options.on_start = [](Server& server, Agones*) {
     server.stop();
