@@ -13,6 +13,7 @@ class BodyPredictor::State {
     auto& client = dynamic_cast<Client&>(world);
     client.on_message(options.lane, [this, &client](Bytes bytes) {
       report_is_new_ = true;
+      has_heard_ = true;
       if (report_.read(bytes)) return;
       client.channel().abort({CloseCode::protocol_error, "a report of bodies cannot be decoded"});
     });
@@ -21,6 +22,7 @@ class BodyPredictor::State {
   void begin_tick(EntityRef player, Drive drive) {
     std::erase_if(shown_, [](const Shown& one) { return !one.body; });
     const Body body = physics_.body(player);
+    check_set_up(player, body);
     if (!body || report_.bodies.empty() || report_.bodies.front().id != player.id() ||
         player.is_active()) {
       for (Shown& one : shown_) release(one);
@@ -95,6 +97,20 @@ class BodyPredictor::State {
     glm::vec3 before_drive{0};
     Smoother smoother;
   };
+
+  /// A step of the set-up that is missing would otherwise show only as lag. This says so, once.
+  void check_set_up(EntityRef player, const Body& body) {
+    if (set_up_checked_ || !player || player.is_active() || (!body && !has_heard_)) return;
+    set_up_checked_ = body && has_heard_;
+    unpredicted_ += world_.tick_period();
+    if (set_up_checked_ || unpredicted_ < std::chrono::seconds(5)) return;
+    set_up_checked_ = true;
+    world_.scheduler().report(absl::FailedPreconditionError(
+        body ? "the player is not predicted, since the server has reported no bodies in 5 s: add "
+               "BodyPrediction there too, and attach the player's body"
+             : "the player is not predicted, since it has had no body on this client for 5 s: "
+               "attach one in on_enter, on both sides"));
+  }
 
   static Pose pose_of(const Shown& one) {
     const BodyState state = one.body.state();
@@ -179,6 +195,9 @@ class BodyPredictor::State {
   BodyPredictionOptions options_;
   BodyReport report_;
   bool report_is_new_ = false;
+  bool has_heard_ = false;
+  bool set_up_checked_ = false;
+  Duration unpredicted_{};
   std::vector<Shown> shown_;
   std::vector<Body> bodies_;
   Instant faded_at_{};

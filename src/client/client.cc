@@ -6,6 +6,7 @@
 #include "tickwire/frame/tick_clock.h"
 #include "world/greeting.h"
 #include "world/mirror.h"
+#include "world/undeclared.h"
 
 namespace tickwire {
 namespace {
@@ -135,8 +136,7 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
 
   absl::Status set_input(const detail::ValueType& type, const std::byte* value) override {
     if (!schema().input_type() || schema().input_type()->value != &type) {
-      return absl::InvalidArgumentError(
-          "this struct is not the input type: declare it with Schema::input");
+      return absl::InvalidArgumentError(detail::undeclared(type, "the input type", "input"));
     }
     const absl::Status status = mirror_.inputs.set(*schema().input_type(), value);
     return status.ok() ? mirror_.ended : status;

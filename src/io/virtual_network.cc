@@ -217,6 +217,13 @@ absl::StatusOr<std::unique_ptr<VirtualSocket>> VirtualNetwork::open(const Addres
   return socket;
 }
 
+absl::StatusOr<std::unique_ptr<VirtualSocket>> VirtualNetwork::open(std::string_view address,
+                                                                    const Link& link) {
+  const absl::StatusOr<Address> parsed = Address::parse(address);
+  if (!parsed.ok()) return parsed.status();
+  return open(*parsed, link);
+}
+
 void VirtualNetwork::advance(Duration span) { switchboard_->advance_to(now() + span); }
 
 Instant VirtualNetwork::now() const { return switchboard_->now(); }

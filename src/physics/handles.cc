@@ -29,7 +29,11 @@ void drive(physics::Simulation& simulation, detail::JointSlot slot, const Motor&
 Body::operator bool() const { return owner_ != nullptr && owner_->has(slot_, serial_); }
 
 detail::Attachments& Body::owner() const {
-  if (!*this) throw UsageError("this body has gone, or never was: test the handle before use");
+  if (!*this) {
+    throw UsageError(
+        "this body has gone, or is not attached yet: test the handle before use. On the server, "
+        "on_enter runs in the frame after the spawn");
+  }
   return *owner_;
 }
 

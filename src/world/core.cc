@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "tickwire/frame/tick_clock.h"
+#include "world/undeclared.h"
 
 namespace tickwire::detail {
 
@@ -39,7 +40,7 @@ Authority& Core::authority(const char* call) {
 Store& Core::store_of(const ValueType& type) {
   if (const auto found = stores_by_type_.find(&type); found != stores_by_type_.end())
     return *found->second;
-  throw UsageError("this struct is not an entity type: declare it with Schema::entity");
+  throw UsageError(undeclared(type, "an entity type", "entity"));
 }
 
 bool Core::make(Record& unused, EntityId id, Record::State state) {

@@ -18,7 +18,8 @@ void write_copy(Record& record, Reach member) {
   const auto refuse = [&](const std::string& what) {
     throw UsageError(absl::StrCat(what, "entity ", static_cast<std::uint64_t>(record.id),
                                   " of type ", quote(store.type.name),
-                                  " is a passive copy: only its active side writes it"));
+                                  " is a passive copy: only its active side writes it, so send "
+                                  "that side an input or a call"));
   };
   bool deep = member.size == 0;
   store.each_field(member, [&](std::size_t index) {

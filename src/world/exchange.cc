@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/probes.h"
+#include "world/undeclared.h"
 
 namespace tickwire::detail {
 namespace {
@@ -95,7 +96,7 @@ absl::Status Exchange::target_gone() { return absl::NotFoundError("the target ha
 CallNumber Exchange::number_of(const ValueType& type) const {
   const auto found = numbers_.find(&type);
   if (found != numbers_.end()) return found->second;
-  throw UsageError("this struct is not a call: declare it with Schema::call");
+  throw UsageError(undeclared(type, "a call", "call"));
 }
 
 void Exchange::set_handler(const ValueType& type, CallHandler handler) {

@@ -1,12 +1,13 @@
 #include "world/input_format.h"
 
 #include "tickwire/world/entity.h"
+#include "world/undeclared.h"
 
 namespace tickwire::detail {
 
 const InputType& checked_input_type(const Schema& schema, const ValueType& type) {
   if (!schema.input_type() || schema.input_type()->value != &type) {
-    throw UsageError("this struct is not the input type: declare it with Schema::input");
+    throw UsageError(undeclared(type, "the input type", "input"));
   }
   return *schema.input_type();
 }

@@ -47,6 +47,13 @@ bool World::load_own_input(const ValueType& type, std::byte* value) const {
 
 EntityId World::player_of(PeerId peer) const { return core_->player_of(peer); }
 
+Record* World::find_any(const ValueType& type) const {
+  const detail::Store& store = core_->store_of(type);
+  if (store.live() == 0) return nullptr;
+  return *std::ranges::find_if(store.records(),
+                               [](Record* record) { return record->id != EntityId{}; });
+}
+
 std::size_t World::count(const ValueType& type) const { return core_->store_of(type).live(); }
 
 void World::each(const ValueType& type, absl::FunctionRef<void(Record&)> visit) const {
@@ -69,14 +76,9 @@ bool World::holds(EntityRef entity) const {
 }
 
 Task<absl::StatusOr<Record*>> World::first(const ValueType& type, Wanted wanted) {
-  const detail::Store& store = core_->store_of(type);
   while (true) {
-    if (wanted == Wanted::own_player) {
-      if (Record* player = find(type, player_of(core_->self))) co_return player;
-    } else if (store.live() != 0) {
-      co_return *std::ranges::find_if(store.records(),
-                                      [](Record* record) { return record->id != EntityId{}; });
-    }
+    Record* found = wanted == Wanted::any ? find_any(type) : find(type, player_of(core_->self));
+    if (found != nullptr) co_return found;
     if (!core_->ended.ok()) co_return core_->ended;
     co_await core_->arrivals.wait();
   }

@@ -1,3 +1,5 @@
+#include <gtest/gtest-spi.h>
+
 #include "body_prediction/body_report.h"
 #include "body_prediction/field.h"
 
@@ -287,6 +289,27 @@ TEST(PredictedBody, ASteadyTickAllocatesNothingOnTheServer) {
   court.match.server_allocations = 0;
   court.match.run(5s);
   EXPECT_EQ(court.match.server_allocations, 0U);
+}
+
+TEST(BodyPredictionSetUp, AClientSaysOnceWhichHalfIsMissing) {
+  const auto play = [](bool server_predicts) {
+    Match match(mover_schema(), [&](World& world) {
+      Physics* physics = server_predicts ? Modules(world, {.floor = true}, push).physics
+                                         : &world.add<Physics>({.floor = true});
+      world.on_peer_join([&world, physics](Peer peer) {
+        physics->attach(world.spawn(Mover{}, {.owner = peer, .player = true}), &Mover::pose);
+      });
+    });
+    Client& client = match.join();
+    Physics* physics = Modules(client, {.floor = true}, push).physics;
+    if (!server_predicts)
+      client.on_enter<Mover>([physics](Ref<Mover> cube) { physics->attach(cube, &Mover::pose); });
+    client.send_input(Stick{}).IgnoreError();
+    match.run(12s);
+  };
+  // The match turns each of a client's reports into a failure.
+  EXPECT_NONFATAL_FAILURE(play(false), "add BodyPrediction there too");
+  EXPECT_NONFATAL_FAILURE(play(true), "attach one in on_enter");
 }
 
 }  // namespace

@@ -11,3 +11,11 @@ sources = files(
 )
 uses += replication_rig_dep
 fuzzers = ['client_mail', 'input', 'server_mail']
+
+test(
+  'signatures',
+  find_program('python3'),
+  args: [files('signatures_test.py'), meson.global_build_root()],
+  suite: 'world',
+  timeout: 120,
+)

@@ -30,6 +30,30 @@ TEST(World, AStaleHandleIsDetectedAndIsNeverTheNextEntity) {
   EXPECT_EQ(world.find<Mover>(second.id()), second);
 }
 
+TEST(World, FindAnyGivesALiveEntityOrNone) {
+  LocalWorld world(test_schema());
+  EXPECT_FALSE(world.find_any<Mover>());
+  const Ref<Mover> first = world.spawn(at(1));
+  const Ref<Mover> second = world.spawn(at(2));
+  world.despawn(first);
+  EXPECT_EQ(world.find_any<Mover>(), second);
+  EXPECT_FALSE(world.find_any<Score>());
+  world.despawn(second);
+  EXPECT_FALSE(world.find_any<Mover>());
+}
+
+TEST(World, AnUndeclaredTypeIsNamedInTheError) {
+  struct Stowaway {};
+  std::vector<std::string> reports;
+  LocalWorld world(test_schema(), 60,
+                   [&](const absl::Status& fault) { reports.emplace_back(fault.message()); });
+  world.on(Stage::update, [&] { world.spawn(Stowaway{}); });
+  world.on(Stage::update, [&] { world.tell(Stowaway{}).IgnoreError(); });
+  ASSERT_TRUE(world.step().ok());
+  EXPECT_TRUE(mentions(reports, "Stowaway is not an entity type"));
+  EXPECT_TRUE(mentions(reports, "Stowaway is not a call"));
+}
+
 TEST(World, EachSurvivesSpawnsAndDespawnsInside) {
   LocalWorld world(test_schema());
   for (int i = 0; i < 8; ++i) world.spawn(at(1));

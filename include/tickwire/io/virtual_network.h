@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <string_view>
 
 #include "tickwire/io/link.h"
 
@@ -31,6 +32,9 @@ class VirtualNetwork {
   /// Any address will do. Port 0 takes a free port, and a wildcard takes all that comes to its
   /// port.
   absl::StatusOr<std::unique_ptr<VirtualSocket>> open(const Address& address,
+                                                      const Link& link = {});
+  /// The same with an address such as "127.0.0.1:7777".
+  absl::StatusOr<std::unique_ptr<VirtualSocket>> open(std::string_view address,
                                                       const Link& link = {});
 
   /// Moves time forward, and datagrams with it.

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <memory>
 #include <new>
+#include <typeinfo>
 
 #include "tickwire/wire/archive.h"
 
@@ -20,6 +21,8 @@ struct ValueType {
   std::size_t alignment;
   void (*constructor)(const ValueType& self, std::byte* at);
   void (*destructor)(const ValueType& self, std::byte* at);
+  /// For errors. Null if the type was described at run time.
+  const std::type_info* cpp_type = nullptr;
 
   void construct(std::byte* at) const { constructor(*this, at); }
   void destroy(std::byte* at) const { destructor(*this, at); }
@@ -51,6 +54,7 @@ inline constexpr ValueType kValueType = {
     .alignment = alignof(T),
     .constructor = [](const ValueType&, std::byte* at) { new (at) T{}; },
     .destructor = [](const ValueType&, std::byte* at) { std::destroy_at(&value_at<T>(at)); },
+    .cpp_type = &typeid(T),
 };
 
 /// A type that also goes through the bit archives.

@@ -73,6 +73,12 @@ struct DirtyQueue {
 
 [[noreturn]] void throw_stale(EntityId id);
 
+template <typename Start>
+consteval void check_start() {
+  static_assert(std::is_same_v<Start, Task<>> || std::is_invocable_r_v<Task<>, Start&>,
+                "start takes a Task<>, or a lambda such as [&]() -> Task<> { co_await ...; }.");
+}
+
 /// Some bytes of a record: a member, or the whole value.
 struct Reach {
   std::size_t offset = 0;
@@ -134,6 +140,7 @@ class EntityRef {
   /// Starts a `Task<>`, or a callable that returns one. It is cancelled when the entity goes.
   template <typename Start>
   void start(Start task) const {
+    detail::check_start<Start>();
     scope().spawn(std::move(task));
   }
 

@@ -56,6 +56,19 @@ struct Arguments<Message> {
   Message& message;
 };
 
+/// `Given` is how the handler gets its message.
+template <typename Message, typename Handler, typename Given>
+consteval void check_handler() {
+  if constexpr (Targeted<Message>) {
+    static_assert(
+        std::is_invocable_v<Handler&, Ref<typename Message::Target>&, Peer&, Given>,
+        "This call has a Target, so its handler takes (Ref<Target>, Peer caller, Message).");
+  } else {
+    static_assert(std::is_invocable_v<Handler&, Peer&, Given>,
+                  "This call has no Target, so its handler takes (Peer caller, Message).");
+  }
+}
+
 /// Stores what a handler gave.
 template <typename Reply, typename Result>
 absl::Status keep_result(Result result, [[maybe_unused]] std::byte* reply) {
@@ -71,6 +84,8 @@ absl::Status keep_result(Result result, [[maybe_unused]] std::byte* reply) {
     value_at<Reply>(reply) = *std::move(result);
     return absl::OkStatus();
   } else {
+    static_assert(std::is_assignable_v<Reply&, Result>,
+                  "The handler must give the Reply, or an absl::StatusOr of it.");
     value_at<Reply>(reply) = std::move(result);
     return absl::OkStatus();
   }
@@ -105,6 +120,9 @@ struct HandlerOf {
 
 template <typename Hook>
 PeerHook peer_hook(Hook hook) {
+  static_assert(
+      std::is_invocable_v<Hook&, Peer&> || std::is_invocable_v<Hook&, Peer&, const CloseReason&>,
+      "A join or leave hook takes (Peer). A leave hook may add a const CloseReason&.");
   return [call = std::move(hook)](Peer& peer, const CloseReason& reason) mutable -> Task<> {
     const auto run = [&] {
       if constexpr (std::is_invocable_v<Hook&, Peer&, const CloseReason&>) {

@@ -74,6 +74,7 @@ class Peer {
   /// Starts a `Task<>`, or a callable that returns one. It is cancelled when the client leaves.
   template <typename Start>
   void start(Start task) const {
+    detail::check_start<Start>();
     if (Scope* tasks = scope()) tasks->spawn(std::move(task));
   }
 

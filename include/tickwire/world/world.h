@@ -63,6 +63,13 @@ class World {
   /// Of any type.
   [[nodiscard]] EntityRef find(EntityId id) const;
 
+  /// Any entity of type `T`, or a false handle: for a type that has only one, such as a score.
+  template <typename T>
+  [[nodiscard]] Ref<T> find_any() const {
+    detail::Record* record = find_any(detail::kValueType<T>);
+    return record == nullptr ? Ref<T>() : Ref<T>(*record);
+  }
+
   /// A peer's player entity, or a false handle if none of type `T` is here.
   template <typename T>
   [[nodiscard]] Ref<T> find_player(PeerId peer) const {
@@ -83,6 +90,7 @@ class World {
   /// Calls `visit(Ref<T>)` for each entity. It may spawn and despawn; a new one may be left out.
   template <typename T, typename Visit>
   void each(Visit visit) const {
+    static_assert(std::invocable<Visit&, Ref<T>>, "The visitor of each<T> takes (Ref<T>).");
     each(detail::kValueType<T>, [&](detail::Record& record) { visit(Ref<T>(record)); });
   }
 
@@ -93,7 +101,7 @@ class World {
   /// Whether the entity is in this world, and its leave callbacks have not begun.
   [[nodiscard]] bool holds(EntityRef entity) const;
 
-  /// Awaitable: any entity of type `T`, once there is one. Fails if a client's connection ends
+  /// Awaitable: `find_any`, once there is one. Fails if a client's connection ends
   /// first.
   template <typename T>
   Task<absl::StatusOr<Ref<T>>> first() {
@@ -102,13 +110,13 @@ class World {
 
   /// On a client, when an entity comes into sight, after its datagram is applied whole. On the
   /// authority, in the `initialization` stage after its spawn.
-  template <typename T, std::invocable<Ref<T>> Callback>
+  template <typename T, typename Callback>
   void on_enter(Callback callback) {
     listen<T>(Event::enter, std::move(callback));
   }
 
   /// When an entity is despawned or goes out of sight. It can still be read.
-  template <typename T, std::invocable<Ref<T>> Callback>
+  template <typename T, typename Callback>
   void on_leave(Callback callback) {
     listen<T>(Event::leave, std::move(callback));
   }
@@ -118,7 +126,7 @@ class World {
 
   /// On a client, for each value decoded, the first included. `Ref::tick` tells its tick. A value
   /// is sent until it is acked, so it may come more than once.
-  template <typename T, std::invocable<Ref<T>> Callback>
+  template <typename T, typename Callback>
   void on_update(Callback callback) {
     listen<T>(Event::update, std::move(callback));
   }
@@ -131,6 +139,9 @@ class World {
   template <typename T = void, typename Member, typename Callback>
   void on_change(Member member, Callback callback) {
     using Entity = detail::WatchedType<T, Member>;
+    using Value = std::invoke_result_t<Member, const Entity&>;
+    static_assert(std::invocable<Callback&, const Ref<Entity>&, Value, Value>,
+                  "The callback of on_change takes (Ref<T>, was, now).");
     watch(detail::kValueType<Entity>, reach_of<Entity>(member),
           [member, call = std::move(callback)](detail::Record& record,
                                                const std::byte* before) mutable {
@@ -145,6 +156,11 @@ class World {
   template <typename T = void, typename Member, typename Callback>
   void on_items(Member member, Callback callback) {
     using Entity = detail::WatchedType<T, Member>;
+    using Value = std::remove_cvref_t<std::invoke_result_t<Member, const Entity&>>;
+    if constexpr (detail::Keyed<Value> || detail::Sequence<Value>) {
+      static_assert(std::invocable<Callback&, Ref<Entity>&, ItemChange<Value>>,
+                    "The callback of on_items takes (Ref<T>, const ItemChange<Items>&).");
+    }
     watch_items(detail::kValueType<Entity>, reach_of<Entity>(member),
                 [member, call = std::move(callback)](detail::Record& record,
                                                      const std::byte* before) mutable {
@@ -174,6 +190,9 @@ class World {
   /// strings and collections that the owner does not write are left at their defaults.
   template <typename T, typename Hook>
   void check(Hook hook) {
+    static_assert(
+        std::is_invocable_r_v<bool, Hook&, Ref<T>, Peer&, T&>,
+        "The hook of check<T> takes (Ref<T>, Peer owner, T& proposed), and gives a bool.");
     set_check(detail::kValueType<T>,
               [call = std::move(hook)](detail::Record& record, Peer owner,
                                        std::byte* proposed) mutable -> bool {
@@ -213,6 +232,7 @@ class World {
   /// them.
   template <typename Message, typename Handler>
   void handle(Handler handler) {
+    detail::check_handler<Message, Handler, Message&&>();
     set_call_handler(detail::kValueType<Message>,
                      detail::HandlerOf<Message, Handler>{std::move(handler)});
   }
@@ -221,6 +241,7 @@ class World {
   /// arguments, with a `Message&` that it may change. It returns whether the call may go.
   template <typename Message, typename Hook>
   void on_relay(Hook hook) {
+    detail::check_handler<Message, Hook, Message&>();
     set_relay_hook(detail::kValueType<Message>,
                    [call = std::move(hook)](const detail::Invocation& invocation) mutable -> bool {
                      return detail::Arguments<Message>(invocation).lend(call);
@@ -304,6 +325,7 @@ class World {
   /// Starts a `Task<>`, or a callable that returns one. It is cancelled when the world ends.
   template <typename Start>
   void start(Start task) {
+    detail::check_start<Start>();
     scope().spawn(std::move(task));
   }
 
@@ -361,12 +383,14 @@ class World {
 
   template <typename T, typename Callback>
   void listen(Event event, Callback callback) {
+    static_assert(std::invocable<Callback&, Ref<T>>, "This callback takes (Ref<T>).");
     listen(detail::kValueType<T>, event,
            [call = std::move(callback)](detail::Record& record) mutable { call(Ref<T>(record)); });
   }
 
   detail::Record& create(const ValueType& type, const SpawnOptions& options);
   [[nodiscard]] detail::Record* find(const ValueType& type, EntityId id) const;
+  [[nodiscard]] detail::Record* find_any(const ValueType& type) const;
   [[nodiscard]] std::size_t count(const ValueType& type) const;
   void each(const ValueType& type, absl::FunctionRef<void(detail::Record&)> visit) const;
   Task<absl::StatusOr<detail::Record*>> first(const ValueType& type, Wanted wanted);
