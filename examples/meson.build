@@ -84,11 +84,17 @@ if libraries['tickwire-hosting'].found()
   endif
 endif
 
-if tickwire_physics_dep.found()
+if tickwire_physics_dep.found() and libraries['tickwire-hosting'].found()
   football = executable(
     'football',
-    'football/football.cc',
-    dependencies: [tickwire_physics_dep, window_dep],
+    'football/check.cc',
+    'football/game.cc',
+    'football/guest.cc',
+    'football/main.cc',
+    'football/referee.cc',
+    'football/screen.cc',
+    dependencies: [tickwire_physics_dep, libraries['tickwire-hosting'], window_dep],
+    override_options: joined,
   )
   test('football', football, suite: 'body_prediction', timeout: 120)
 endif

@@ -62,6 +62,15 @@ hello_c_by_pkg_config() {
   ./a.out
 }
 
+football_by_pkg_config() {
+  copy_out examples/play play
+  copy_out examples/football football
+  g++ -std=c++20 -DFOOTBALL_WINDOW *.cc ../play/window.cc \
+    $(pkg-config --cflags --libs tickwire-physics tickwire-hosting sdl2)
+  ./a.out
+  ./a.out serve --help
+}
+
 # Taking every object of a library shows whether its file names all that it needs.
 each_library_links_whole() {
   local archive name
@@ -102,6 +111,7 @@ PKG_CONFIG_PATH=$(dirname "$(find "$prefix" -name tickwire.pc)")
 export PKG_CONFIG_PATH
 step "hello builds with pkg-config, and runs" hello_by_pkg_config
 step "hello_c builds with pkg-config, and runs" hello_c_by_pkg_config
+step "football builds with pkg-config, and plays a match" football_by_pkg_config
 step "each static library links whole with its own pkg-config file" each_library_links_whole
 step "both and a hosted server build with the CMake package, and run" by_cmake
 step "hello builds with Tickwire as a Meson subproject from git, and runs" as_subproject
