@@ -88,8 +88,12 @@ void Attachments::change(BodySlot slot, const BodyChange& change) {
   }
   const std::uint64_t serial = attached_[slot]->serial;
   if (world_.frames().stage() == Stage::early_update && !replaying_ && serial <= last_old_serial_) {
-    if (waiting_.size() < kMaxWaiting) return waiting_.push_back({slot, serial, change});
-    ++hurried_;
+    // The oldest go first, or they would undo the newer ones.
+    if (waiting_.size() == kMaxWaiting) {
+      hurried_ += kMaxWaiting;
+      apply_waiting();
+    }
+    return waiting_.push_back({slot, serial, change});
   }
   apply(slot, change);
 }

@@ -6,6 +6,7 @@ sources = files(
   'extremes_test.cc',
   'host_test.cc',
   'joints_test.cc',
+  'limits_test.cc',
   'queries_test.cc',
   'safety_test.cc',
   'scenes_test.cc',
