@@ -163,7 +163,8 @@ void Mailer::settle_parts(const Addressee& to, StreamIndex index, Outlet& outlet
     if (written.complete || ledger.slots[slot].parcel != 0 ||
         mailbox.parcel_bytes >= kMaxParcelBytes || mailbox.parcels.size() == kMaxParcels ||
         (std::reduce(stream.known.begin(), stream.known.end(), SlotSet{0}, std::bit_or()) &
-         only(slot)) == 0) {
+         only(slot)) == 0 ||
+        !outlet.has_room(to.index, written.left_out)) {
       continue;
     }
     const Place place = place_of(index, slot);

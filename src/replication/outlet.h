@@ -23,6 +23,11 @@ class Outlet {
   /// Queues a message. A client that is too far behind to take it is closed.
   virtual void mail(ViewerIndex viewer, MailLane lane, Bytes message) = 0;
 
+  /// False has a parcel of about this size wait for a later tick.
+  [[nodiscard]] virtual bool has_room(ViewerIndex /*viewer*/, std::size_t /*bytes*/) const {
+    return true;
+  }
+
   virtual Uplink& uplink() = 0;
 
   /// This viewer is next.

@@ -181,6 +181,7 @@ Parts::Written Parts::write(const Stream& stream, std::size_t slot, Take take, B
     if (take == Take::small) {
       if (chosen.bytes > kMaxSmallBytes || chosen.bytes + kPartHeadBytes > room) {
         written.complete = false;
+        written.left_out += chosen.bytes;
         continue;
       }
       room -= chosen.bytes + kPartHeadBytes;

@@ -28,6 +28,8 @@ class Parts {
     bool any = false;
     /// Nothing was left out for being large.
     bool complete = true;
+    /// The bytes of the changes that were left out.
+    std::size_t left_out = 0;
   };
 
   Parts(Entities& entities, const Types& types) : entities_(entities), types_(types) {}

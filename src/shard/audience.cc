@@ -1,5 +1,7 @@
 #include "shard/audience.h"
 
+#include <absl/strings/str_cat.h>
+
 #include "base/probes.h"
 #include "shard/lanes.h"
 #include "shard/shard.h"
@@ -133,6 +135,10 @@ void Audience::send_state(const replication::Batch& batch) {
   totals.models_fitted += now.models_fitted - counted_.models_fitted;
   totals.thinned_frames += now.thinned - counted_.thinned;
   totals.entries_refused += now.entries_refused - counted_.entries_refused;
+  if (counted_.entries_refused == 0 && now.entries_refused != 0) {
+    report(absl::StrCat("a client holds the limit of ", replication::kMaxStreams,
+                        " streams of 64 entities, and gets no more: give it a viewpoint"));
+  }
   counted_ = now;
 }
 
@@ -159,7 +165,25 @@ void Audience::mail(ViewerIndex viewer, MailLane lane, Bytes message) {
   // Later mail would build on what is missing.
   if (absl::IsInvalidArgument(status)) {
     connection.close({CloseCode::overflow, std::string(status.message())}, {});
+    report(absl::StrCat("a client was closed, since ",
+                        lane == MailLane::parcels ? "the values of one entity"
+                                                  : "a call and the entities that it names",
+                        " cannot be sent together: ", status.message()));
   }
+}
+
+// Parcels keep to half of the shard's total, so that a crowd which needs one large value takes
+// turns, and is not closed for it. A few slow readers cannot hold up the small ones of the others.
+bool Audience::has_room(ViewerIndex viewer, std::size_t bytes) const {
+  const ListenerStats all = shard_.transport_stats();
+  const std::size_t half = shard_.hub().options.transport.max_total_queued_bytes / 2;
+  return all.queued_bytes == 0 || all.queued_bytes + bytes <= half ||
+         seats_[viewer].connection->stats().queued_bytes + bytes <= half / all.connections;
+}
+
+void Audience::report(const std::string& fault) const {
+  shard_.scheduler().report(
+      absl::ResourceExhaustedError(absl::StrCat("room ", quote(listing_.name), ": ", fault)));
 }
 
 void Audience::prefetch(ViewerIndex viewer) { seats_[viewer].connection->prefetch(); }

@@ -68,6 +68,8 @@ class Audience : private replication::Outlet {
 
   PacketNumber send(ViewerIndex viewer, Bytes payload, bool last) override;
   void mail(ViewerIndex viewer, replication::MailLane lane, Bytes message) override;
+  [[nodiscard]] bool has_room(ViewerIndex viewer, std::size_t bytes) const override;
+  void report(const std::string& fault) const;
   replication::Uplink& uplink() override { return uplink_; }
   void prefetch(ViewerIndex viewer) override;
 

@@ -54,6 +54,7 @@ class Shard : private SharedHub, public endpoint::Serving {
   [[nodiscard]] LiveRoom& room() const { return *main_room_; }
   [[nodiscard]] const ServerStats& stats();
   [[nodiscard]] std::size_t guests() const { return guests_.size(); }
+  [[nodiscard]] ListenerStats transport_stats() const { return listener().stats(); }
   [[nodiscard]] Hub& hub() const { return *shared_hub; }
 
   // For the hub's letters.

@@ -83,7 +83,7 @@ inline absl::StatusOr<Admission> by_credential(const Login& login) {
 class Venue : public ::testing::Test {
  protected:
   void serve(std::optional<Game> game = std::nullopt) {
-    server.emplace(schema(), options, std::move(game), *socket);
+    server.emplace(types, options, std::move(game), *socket);
   }
 
   /// A listed room with a sign, whose joins and leaves go into `events`.
@@ -104,7 +104,7 @@ class Venue : public ::testing::Test {
 
   Client& dial(const ClientOptions& own, const LinkConditions& link = {}) {
     auto port = network.open(*Address::parse("127.0.0.1:0"), Link::both_ways(link)).value();
-    return *clients.emplace_back(Client::connect(schema(), own, std::move(port)).value());
+    return *clients.emplace_back(Client::connect(types, own, std::move(port)).value());
   }
 
   Client& join(const ClientOptions& own) {
@@ -123,6 +123,7 @@ class Venue : public ::testing::Test {
     }
   }
 
+  Schema types = schema();
   Log events;
   Log reports;
   ServerOptions options{
