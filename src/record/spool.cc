@@ -125,6 +125,8 @@ class Spool::Shared {
   std::list<Commit> queue;
   std::list<Commit> spares;
   std::size_t queued_bytes = 0;
+  /// The heaviest commit so far. A world that is spawned at once is no sign of a slow disk.
+  std::size_t heaviest = 0;
   bool closed = false;
   absl::Status cause;
   RecorderStats stats;
@@ -195,7 +197,8 @@ bool Spool::push(Commit& commit) {
   const std::size_t weight = weight_of(commit);
   std::unique_lock lock(shared.mutex);
   const auto may_go = [&] {
-    return shared.closed || shared.queued_bytes <= shared.options.max_queued_bytes;
+    return shared.closed || shared.queued_bytes <= shared.heaviest ||
+           shared.queued_bytes - shared.heaviest <= shared.options.max_queued_bytes;
   };
   if (shared.options.wait_for_disk) shared.progressed.wait(lock, may_go);
   if (!may_go()) {
@@ -210,6 +213,7 @@ bool Spool::push(Commit& commit) {
     shared.queue.splice(shared.queue.end(), shared.spares, shared.spares.begin());
     std::swap(shared.queue.back(), commit);
     shared.queued_bytes += weight;
+    shared.heaviest = std::max(shared.heaviest, weight);
   }
   lock.unlock();
   shared.pushed.notify_one();

@@ -18,7 +18,7 @@ struct RecorderOptions {
   std::string path;
   /// Without this, a file that is there already is left alone, and nothing is recorded.
   bool replace = false;
-  /// The recording stops when more than this waits for the disk.
+  /// The recording stops when more than this waits for the disk, beside its largest tick.
   std::size_t max_queued_bytes = std::size_t{64} << 20U;
   /// Has the world wait instead. It is for one in virtual time, which may outrun any disk.
   bool wait_for_disk = false;
