@@ -162,7 +162,7 @@ RoomSurvey survey(shard::LiveRoom& room, PeerId chosen, std::span<const EntityId
   for (const std::unique_ptr<detail::Store>& store : core.stores) {
     placers.emplace_back(store->type);
     found.counts.push_back(store->live());
-    records += store->records().size();
+    records += store->live();
   }
   const auto mark = [&](const detail::Store& store, detail::Record& record) {
     return RoomSurvey::Mark{record.id, store.index,
@@ -172,9 +172,11 @@ RoomSurvey survey(shard::LiveRoom& room, PeerId chosen, std::span<const EntityId
   found.marks.reserve(std::min(records, kMaxEntitiesShown) + core.stores.size());
   for (const std::unique_ptr<detail::Store>& store : core.stores) {
     // A rare type is shown whole.
-    const std::span<detail::Record* const> all = store->records();
-    for (std::size_t i = 0; i < all.size(); i += all.size() <= 16 ? 1 : step) {
-      if (all[i]->id != EntityId{}) found.marks.push_back(mark(*store, *all[i]));
+    const std::size_t every = store->live() <= 16 ? 1 : step;
+    std::size_t passed = 0;
+    for (detail::Record* const record : store->records()) {
+      if (record->id != EntityId{} && passed++ % every == 0)
+        found.marks.push_back(mark(*store, *record));
     }
   }
   for (const EntityId id : held) {

@@ -1,4 +1,4 @@
-sources = files('access_test.cc', 'inspection_test.cc', 'metrics_test.cc', 'trace_test.cc')
+sources = files('access_test.cc', 'inspection_test.cc', 'limits_test.cc', 'metrics_test.cc', 'trace_test.cc')
 uses += [layers['client'], allocations_dep]
 
 # For `./dev test-tools`.
