@@ -74,6 +74,11 @@ struct BodyReporter::State {
     body.assembly(assembly);
     std::erase(assembly, body);
     assembly.insert(assembly.begin(), body);
+    if (exact && assembly.size() > limit && !std::exchange(told_of_limit, true)) {
+      world.scheduler().report(absl::ResourceExhaustedError(
+          absl::StrCat("a player of ", assembly.size(),
+                       " jointed bodies is not predicted: the limit is ", limit)));
+    }
     if (report.bodies.size() + assembly.size() > limit) return;
     const auto predictable = [&](const Body& part) {
       return peer.may_see(part.entity()) && (exact || !never.contains(part.entity().id()));
@@ -131,6 +136,7 @@ struct BodyReporter::State {
   std::vector<Body> touched;
   std::vector<Near> near;
   std::vector<std::byte> buffer;
+  bool told_of_limit = false;
 };
 
 BodyReporter::BodyReporter(World& world, Physics& physics, const Timeline& timeline,

@@ -78,7 +78,8 @@ absl::StatusOr<Json> signed_claims(const ticket::Verifier& key, std::string_view
     return refusal("needs a header that names " + algorithm + " and no critical extension");
   }
   Json claims = object_in(token.substr(first + 1, last - first - 1));
-  if (claims.is_null()) return refusal("has claims that are not a JSON object");
+  if (claims.is_null())
+    return refusal("has claims that are not a JSON object of at most 32 levels");
   return claims;
 }
 

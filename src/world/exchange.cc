@@ -118,7 +118,8 @@ CallTicket Exchange::begin(const EntityRef& target, const Outgoing& call, bool a
     throw UsageError("call " + quote(type.name) + " has a reply, so it needs exactly one peer");
   }
   if (depth_ == kMaxNestedCalls) {
-    return ended_call(absl::ResourceExhaustedError("calls that run here nest too deeply"));
+    return ended_call(absl::ResourceExhaustedError(
+        absl::StrCat("calls run inside one another, and the limit is ", kMaxNestedCalls)));
   }
   if (absl::Status status = save(*type.message, call.message, request); !status.ok()) {
     return ended_call(std::move(status));

@@ -7,7 +7,7 @@ if pythons['jwt'].found()
     command: [pythons['jwt'], '@INPUT@'],
     capture: true,
   )
-  sources = [files('ticket_test.cc'), pyjwt_tickets]
+  sources = [files('limits_test.cc', 'ticket_test.cc'), pyjwt_tickets]
   uses += [
     layers['endpoint'],
     declare_dependency(compile_args: '-DTICKWIRE_PYJWT_TICKETS="@0@"'.format(pyjwt_tickets.full_path())),
