@@ -136,3 +136,22 @@ executable(
   override_options: joined + ['optimization=1'],
   build_by_default: false,
 )
+
+# For `./dev limits`, which alone builds it.
+if 'observe' in layers and 'ticket' in layers
+  executable(
+    'heavy_limits',
+    files(
+      'limits/admin_test.cc',
+      'limits/c_test.cc',
+      'limits/connections_test.cc',
+      'limits/recording_test.cc',
+      'limits/server_test.cc',
+      'transport/rig.cc',
+    ),
+    include_directories: test_include,
+    dependencies: [layers['observe'], layers['record'], layers['ticket'], c_layer, gtest_dep],
+    override_options: test_options + joined,
+    build_by_default: false,
+  )
+endif

@@ -72,6 +72,9 @@ class Congestion {
   [[nodiscard]] std::uint64_t bytes_sent() const { return bytes_sent_; }
 
  private:
+  /// A test's way to the last packet numbers.
+  friend struct PacketSkip;
+
   /// Both wrap around, and only differences are used.
   struct Sent {
     std::uint32_t micros = 0;

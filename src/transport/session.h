@@ -135,6 +135,8 @@ class Session final : public Connection {
   [[nodiscard]] ConnectionStats stats() const override;
 
  private:
+  friend struct PacketSkip;
+
   enum class Stage : std::uint8_t {
     /// The other end is not known to have the keys.
     keying,

@@ -1,4 +1,4 @@
-sources = files('game_test.cc', 'languages_test.cc', 'maps_test.cc', 'mistakes_test.cc')
+sources = files('game_test.cc', 'languages_test.cc', 'limits_test.cc', 'maps_test.cc', 'mistakes_test.cc')
 uses += allocations_dep
 fuzzers = ['c_values']
 

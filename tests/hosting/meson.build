@@ -1,3 +1,3 @@
-sources = files('agones_test.cc', 'host_test.cc')
+sources = files('agones_test.cc', 'host_test.cc', 'limits_test.cc')
 fuzzers = ['hosting']
 uses += layers['client']

@@ -1,4 +1,5 @@
 sources = files(
+  'churn_test.cc',
   'embedding_test.cc',
   'endings_test.cc',
   'host_test.cc',

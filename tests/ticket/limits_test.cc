@@ -10,8 +10,9 @@ namespace {
 /// What a gate says, at time 0, of a ticket with these further claims.
 std::string verdict_on(const std::string& claims) {
   const TicketKey key = TicketKey::generate();
-  const std::string text = ticket::to_base64url(R"({"alg":"HS256"})") + "." +
-                           ticket::to_base64url(R"({"sub":"ada","aud":"eu",)" + claims + "}");
+  const std::string text =
+      ticket::to_base64url(R"({"alg":"HS256"})") + "." +
+      ticket::to_base64url(R"({"sub":"ada","aud":"eu","iat":0,)" + claims + "}");
   const auto gate = TicketGate::create(key, {.server = "eu", .clock = [] { return TicketTime(); }});
   return std::string(
       gate.value().redeem(text + "." + ticket::sign(key, text).value()).status().message());

@@ -4,6 +4,7 @@ sources = files(
   'connection_test.cc',
   'crypto_test.cc',
   'lanes_test.cc',
+  'limits_test.cc',
   'protocol_test.cc',
   'rig.cc',
   'simulation_test.cc',

@@ -57,6 +57,91 @@ TEST(LimitsOfTypes, HowMany) {
   EXPECT_EQ(schema.status().message(), "entity type \"4096\" is past the limit of 4096");
 }
 
+struct Stepped {
+  static inline double step = 0;
+  float value = 0;
+
+  void serialize(auto& ar) { field(ar, "value", value, precision(step)); }
+};
+
+TEST(LimitsOfTypes, APrecision) {
+  for (const double step : {0.99e-30, 1e-30, 1e30, 1.01e30}) {
+    Stepped::step = step;
+    EXPECT_EQ(Schema().entity<Stepped>("S").status().ok(), step == 1e-30 || step == 1e30) << step;
+  }
+}
+
+TEST(LimitsOfTypes, TheTimeBetweenSends) {
+  EXPECT_EQ(replication::period_of(1.0 / 3599, 60), 3599U * 60);
+  EXPECT_EQ(replication::period_of(1.0 / 3601, 60), 3600U * 60);
+}
+
+TEST(LimitsOfRoundTrips, ForDeltas) {
+  const auto all_whole_at = [](int delay) {
+    Rig rig;
+    rig.join({.delay = delay});
+    const Ref<Score> score = rig.world.spawn(Score{});
+    rig.world.on(Stage::update, [score] { ++score.edit()->points; });
+    rig.step(200);
+    const auto before = rig.sender.stats().sent;
+    rig.step(100);
+    EXPECT_EQ(rig.sender.stats().sent.records - before.records, 100U);
+    return rig.sender.stats().sent.absolute_records - before.absolute_records == 100;
+  };
+  // The rig adds a tick to the two ways.
+  EXPECT_FALSE(all_whole_at(31));
+  EXPECT_TRUE(all_whole_at(32));
+}
+
+TEST(LimitsOfRoundTrips, ForAcks) {
+  const auto falls_silent_at = [](int delay) {
+    Rig rig;
+    const RigClient& client = rig.join({.delay = delay});
+    rig.world.spawn(Score{});
+    rig.step(600);
+    EXPECT_EQ(client.world.count<Score>(), 1U);
+    const std::uint64_t before = client.datagrams;
+    rig.step(300);
+    return client.datagrams == before;
+  };
+  EXPECT_TRUE(falls_silent_at((180 + 64) / 2));
+  EXPECT_FALSE(falls_silent_at(((180 + 64) / 2) + 1));
+}
+
+TEST(LimitsOfTypes, EntitiesThatEnterInATick) {
+  Rig rig;
+  const RigClient& client = rig.join();
+  rig.sender.set_link_rate(client.viewer, 250'000'000);
+  rig.step(10);
+  for (int i = 0; i < 16'385; ++i) rig.world.spawn(Score{});
+  rig.step();
+  EXPECT_EQ(client.world.count<Score>(), 16'384U);
+  rig.step();
+  EXPECT_EQ(client.world.count<Score>(), 16'385U);
+}
+
+struct Muster {
+  std::vector<Reference<Score>> scores;
+
+  void serialize(auto& ar) { ar(scores); }
+};
+
+TEST(LimitsOfTypes, EntitiesThatAnUnreliableCallNames) {
+  Rig rig(test_schema().call<Muster>("Muster", {To::everyone, Callers::server, unreliable}));
+  rig.join();
+  std::vector<Ref<Score>> scores(2049);
+  for (Ref<Score>& score : scores) score = rig.world.spawn(Score{});
+  rig.step(30);
+  int cards = 0;
+  rig.on_mail = [&](replication::MailLane, Bytes) { ++cards; };
+  for (const std::size_t changed : {2049U, 2048U}) {
+    for (const Ref<Score> score : std::span(scores).first(changed)) ++score.edit()->points;
+    EXPECT_TRUE(rig.world.tell(Muster{{scores.begin(), scores.end()}}).ok());
+    rig.step(30);
+    EXPECT_EQ(cards, changed == 2048 ? 1 : 0);
+  }
+}
+
 TEST(LimitsOfTypes, Importance) {
   for (const float each : {0.125F, 8.0F})
     EXPECT_TRUE(SendOptions{.importance = each}.validate().ok());
@@ -101,6 +186,11 @@ TEST(LimitsOfTypes, AnInput) {
   EXPECT_FALSE(set({513}));
 }
 
+TEST(LimitsOfTypes, PressesThatSurviveANewerInput) {
+  detail::PressFilter carrying{.carried = UINT32_MAX};
+  for (int i = 1; i <= 32; ++i) EXPECT_EQ(carrying.filter(false), i <= 31) << i;
+}
+
 TEST(LimitsOfTypes, ACall) {
   CallOptions options{.to = To::everyone, .callers = Callers::server};
   Schema schema = Schema().call<Filler>("Filler", options);
@@ -139,6 +229,18 @@ TEST_F(Limits, AValue) {
   rig.step(20);
   EXPECT_TRUE(copy(ann, hero)->name == longest);
   EXPECT_TRUE(reported("it takes 4194305 bytes, and the limit is 4194304"));
+}
+
+TEST_F(Limits, AChangeThatTravelsWithItsEntity) {
+  const Ref<Hero> hero = server.spawn(Hero{});
+  settle();
+  // Its length takes two bytes.
+  for (const std::size_t size : {398U, 399U}) {
+    hero.edit()->name = std::string(size, static_cast<char>(size));
+    settle();
+    EXPECT_EQ(copy(ann, hero)->name, hero->name);
+    EXPECT_EQ(ann.mail_down.bytes > 0, size == 399);
+  }
 }
 
 TEST_F(Limits, TheValuesThatAnOwnerWrites) {
@@ -191,6 +293,31 @@ TEST_F(Limits, TheRateOfCalls) {
   EXPECT_EQ(handled_of(2401), 2400);
   EXPECT_NEAR(handled_of(300), 240, 1);
   EXPECT_TRUE(reported("the limit is 240 calls a second"));
+}
+
+TEST_F(Limits, TheRateOfOneTypeOfCall) {
+  int heard = 0;
+  bob.world.handle<Chat>([&](Peer, const Chat&) { ++heard; });
+  server.handle<Chat>([](Peer, const Chat&) {});
+  // Five a second, in bursts of twice that.
+  for (int i = 0; i < 11; ++i) ann.world.tell(Chat{}).IgnoreError();
+  settle();
+  EXPECT_EQ(heard, 10);
+  EXPECT_TRUE(reported("the limit is 5 of these a second"));
+}
+
+TEST_F(Limits, TheWaitForAReply) {
+  Signal never;
+  server.handle<Ping>([&](Peer, Ping) -> Task<int> {
+    const Signal::Wait wait = never.wait();
+    co_await wait;
+    co_return 0;
+  });
+  const auto reply = outcome_of(ann.world, ann.world.call(Ping{}));
+  rig.step(598);
+  EXPECT_FALSE(reply->has_value());
+  rig.step(4);
+  EXPECT_TRUE(absl::IsDeadlineExceeded(reply->value().status()));
 }
 
 TEST_F(Limits, CallsThatAreStillRunning) {
