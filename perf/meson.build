@@ -25,7 +25,7 @@ if benchmark_dep.found()
 endif
 
 if libraries['tickwire-hosting'].found()
-  # The C interface has no virtual network of its own, so this takes it from its archive.
+  # For `./dev bench`. It links the C interface's archive, to put that on a virtual network.
   executable(
     'interface_sweeper',
     'sweep/c_cases.cc',
@@ -37,6 +37,7 @@ if libraries['tickwire-hosting'].found()
     include_directories: private_include,
     dependencies: [c_layer, layers['hosting'], layers['record'], json_dep],
     override_options: joined,
+    build_by_default: false,
   )
 endif
 

@@ -115,7 +115,9 @@ Cost by_rooms(int rooms) {
   Site site(markers());
   for (int i = 1; i < rooms; ++i)
     site.server().rooms().create(std::to_string(i), [](tw::World&) {});
-  return site.measure(rooms, Of.path, Of.proof);
+  const Cost cost = site.measure(rooms, Of.path, Of.proof);
+  demand(std::ssize(site.server().rooms().list()) == rooms, "some rooms did not open");
+  return cost;
 }
 
 Cost crowded(const Page& page, int size, int clients, int entities) {
