@@ -54,6 +54,7 @@ executable(
 
 executable(
   'sweeper',
+  'sweep/bodies.cc',
   'sweep/cases.cc',
   'sweep/main.cc',
   'sweep/stand.cc',

@@ -64,5 +64,6 @@ struct Case {
 };
 
 std::span<const Case> cases();
+std::span<const Case> body_cases();
 
 }  // namespace sweep
