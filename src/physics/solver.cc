@@ -26,6 +26,8 @@ constexpr double kLeastSoftness = 1e-12;
 constexpr double kYield = 0.25;
 // How far that lets a body sink grows with the square of the step, so longer steps yield less.
 constexpr double kLongestSoftStep = 1.0 / 30;
+// With fewer passes, what the solver leaves undone turns a car by degrees.
+constexpr int kLeastIterationsForWheels = 60;
 // ODE visits every body in a step, even a disabled one, so only about this many are kept idle.
 constexpr std::size_t kIdleSpares = 256;
 
@@ -103,6 +105,7 @@ void Solver::begin(double seconds) {
   softness_ = softness_for(seconds);
   lent_ = 0;
   measured_.clear();
+  wheeled_.clear();
 }
 
 // A body that does not yield is lent anew for each use, or it would join islands that are apart.
@@ -188,13 +191,28 @@ void Solver::solve() {
   for (std::size_t i = 0; i < measured_.size(); ++i) dJointSetFeedback(measured_[i], &feedback_[i]);
   start_ode();
   const Shuffle shuffle(seed_, shuffle_source());
+  if (!wheeled_.empty()) step_wheeled();
   quick_step();
+  dJointGroupEmpty(joints_.get());
+}
+
+// ODE steps only the islands that have an enabled body, and enables the rest of each.
+void Solver::step_wheeled() {
+  const int usual = dWorldGetQuickStepNumIterations(world_.get());
+  if (usual >= kLeastIterationsForWheels) return;
+  const std::span<const Spare> lent = std::span(spares_).first(lent_);
+  for (const Spare& spare : lent) dBodyDisable(spare.body.get());
+  for (dBodyID body : wheeled_) dBodyEnable(body);
+  dWorldSetQuickStepNumIterations(world_.get(), kLeastIterationsForWheels);
+  quick_step();
+  dWorldSetQuickStepNumIterations(world_.get(), usual);
+  for (const Spare& spare : lent) {
+    (dBodyIsEnabled(spare.body.get()) != 0 ? dBodyDisable : dBodyEnable)(spare.body.get());
+  }
 }
 
 void Solver::quick_step() {
-  const bool stepped = dWorldQuickStep(world_.get(), seconds_) != 0;
-  dJointGroupEmpty(joints_.get());
-  if (!stepped) throw std::bad_alloc();
+  if (dWorldQuickStep(world_.get(), seconds_) == 0) throw std::bad_alloc();
 }
 
 void Solver::take_velocities(Rigid& body) const {

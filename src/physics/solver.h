@@ -69,6 +69,8 @@ class Solver {
                  dBodyID part);
   void add_stops(const std::optional<JointLimits>& limits, const Link::Freedom& turn, dBodyID base,
                  dBodyID part);
+  /// Steps the islands that have a hinge-2, with more passes, and leaves only the others enabled.
+  void step_wheeled();
   void quick_step();
 
   Vec gravity_;
@@ -86,6 +88,7 @@ class Solver {
   /// How many spares this step has taken, and how many the last one left enabled.
   std::size_t lent_ = 0;
   std::size_t enabled_ = 0;
+  std::vector<dBodyID> wheeled_;
   std::vector<dJointID> measured_;
   std::vector<dJointFeedback> feedback_;
 };

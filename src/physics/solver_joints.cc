@@ -84,7 +84,10 @@ void Solver::add_joint(const Link& link, const End& base, const End& part) {
     dBodySetGyroscopicMode(second, 0);
   }
   if (link.kind == Link::Kind::ball) add_stops(link.limits, travel, first, second);
-  if (link.kind == Link::Kind::hinge2) add_stops(link.limits, steer, first, second);
+  if (link.kind == Link::Kind::hinge2) {
+    add_stops(link.limits, steer, first, second);
+    wheeled_.push_back(second);
+  }
   add_motor(link.motor, travel, link.kind == Link::Kind::slider, first, second);
   add_motor(link.steering, steer, false, first, second);
 }

@@ -36,7 +36,7 @@ struct Garage {
         if (i < 2) axles[i].set_steering({2, 5000, 0.02F * stick.move.y});
       }
     };
-    modules = Modules(world, {.iterations = 60}, drive);
+    modules = Modules(world, {}, drive);
     modules.physics->add_scenery({.shape = rolling_road()});
   }
 

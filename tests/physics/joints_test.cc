@@ -188,13 +188,24 @@ TEST(Car, ItSagsOnItsSpringsAndSteersInACircle) {
   EXPECT_NEAR(car.chassis.angular_velocity().z, 5 * std::tan(0.3) / 2.8, 0.12);
 }
 
+TEST(Car, ItsExtraPassesChangeNoBitOfAHeapElsewhere) {
+  const auto heap = [](bool with_car) {
+    Yard yard;
+    yard.pour(20);
+    std::vector<Body> bodies;
+    yard.world.each<Crate>([&](Ref<Crate> crate) { bodies.push_back(yard.physics.body(crate)); });
+    if (with_car) Car(yard, {50, 0, 0.7F}, true).drive(5);
+    yard.step(60);
+    return states_of(bodies);
+  };
+  EXPECT_TRUE(heap(true) == heap(false));
+}
+
 TEST(Car, ItDrivesStraightAtFortyMetresASecondOverARollingMeshAndReplaysExactly) {
   const Shape road =
       Terrain(100, 8, [](float x, float /*y*/) { return 0.5F * std::sin(x / 25); }).mesh();
-  for (int variant = 0; variant < 4; ++variant) {
-    const bool round_wheels = variant % 2 == 0;
-    const bool precise = variant >= 2;
-    Yard yard({.iterations = precise ? 60 : 20});
+  for (const bool round_wheels : {true, false}) {
+    Yard yard(kNoFloor);
     yard.physics.add_scenery({.shape = road}, {{380, 0, 0}});
     const Car car(yard, {0, 1, 1.2F}, round_wheels);
     yard.step(60);
@@ -202,11 +213,11 @@ TEST(Car, ItDrivesStraightAtFortyMetresASecondOverARollingMeshAndReplaysExactly)
     yard.step(600);
     for (int tick = 0; tick < 300; ++tick) {
       yard.step();
-      ASSERT_NEAR(car.chassis.velocity().x, 40, 1) << variant << " " << tick;
+      ASSERT_NEAR(car.chassis.velocity().x, 40, 1) << round_wheels << " " << tick;
       ASSERT_GT((car.chassis.state().rotation * glm::dvec3(0, 0, 1)).z, 0.995);
     }
     // Nobody steers for 440 m, so what the solver leaves undone adds up.
-    EXPECT_NEAR(place_of(car.chassis).y, 1, precise ? 1 : 30) << variant;
+    EXPECT_NEAR(place_of(car.chassis).y, 1, 1) << round_wheels;
 
     std::vector<Body> parts;
     car.chassis.assembly(parts);

@@ -86,7 +86,8 @@ struct PhysicsOptions {
   glm::vec2 gravity_2d{0, -9.81F};
   /// Makes all below z = 0 solid for 3D bodies. It has the friction of whatever touches it.
   bool floor = false;
-  /// The solver's passes in a step, from 1 to 200. More make tall stacks stiffer.
+  /// The solver's passes in a step, from 1 to 200. More make tall stacks stiffer. A car on
+  /// hinge-2 joints, with what it touches, gets at least 60.
   int iterations = 20;
   /// Steps in a tick, from 1 to 32. More make joints and contacts stiffer, at that much more cost.
   int substeps = 1;
