@@ -58,6 +58,7 @@ void Attachments::replay(std::span<const Body> bodies, absl::FunctionRef<void()>
 
 void Attachments::adopt_writes() {
   if (!world_.is_authority()) {
+    if (copies_.size() == slots_.size()) return;
     // A client has sent, and forgotten, what was written before this module's last turn in a frame.
     for (std::uint32_t index = 0; index < attached_.size(); ++index) {
       if (attached_[BodySlot{index}]) adopt_write(BodySlot{index});

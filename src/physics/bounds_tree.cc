@@ -11,6 +11,9 @@ double girth(const Bounds& bounds) {
   return size.x + size.y + size.z;
 }
 
+/// The slack leaves room to group bodies by where they are.
+bool in_balance(int height, int other) { return std::abs(height - other) <= 4; }
+
 }  // namespace
 
 BoundsTree::NodeId BoundsTree::insert(BodySlot body, const Bounds& bounds) {
@@ -81,11 +84,38 @@ void BoundsTree::rebalance(NodeId node) {
                                                                 : std::pair(fork.right, fork.left);
   };
   const auto [shorter, taller] = by_height(node);
-  if (nodes_[taller].height - nodes_[shorter].height < 2) return;
-  const NodeId raised = by_height(taller).second;
-  std::swap(link_to(shorter), link_to(raised));
-  std::swap(nodes_[shorter].parent, nodes_[raised].parent);
-  refit(taller);
+  if (in_balance(nodes_[taller].height, nodes_[shorter].height)) return tighten(node);
+  trade(shorter, by_height(taller).second);
+}
+
+// Swaps by height alone mix far bodies into one branch, and a search then visits four times as
+// many.
+void BoundsTree::tighten(NodeId node) {
+  const Node& fork = nodes_[node];
+  double most = 0;
+  std::pair best(NodeId::none, NodeId::none);
+  for (const auto& [child, other] : {std::pair(fork.left, fork.right), {fork.right, fork.left}}) {
+    const Node& lowered = nodes_[child];
+    const Node& under = nodes_[other];
+    if (under.height == 0) continue;
+    for (const auto& [raised, kept] :
+         {std::pair(under.left, under.right), {under.right, under.left}}) {
+      const Node& stays = nodes_[kept];
+      const double gain = girth(under.bounds) - girth(lowered.bounds.joined(stays.bounds));
+      if (gain > most && in_balance(lowered.height, stays.height) &&
+          in_balance(1 + std::max(lowered.height, stays.height), nodes_[raised].height)) {
+        most = gain;
+        best = {child, raised};
+      }
+    }
+  }
+  if (most > 0) trade(best.first, best.second);
+}
+
+void BoundsTree::trade(NodeId child, NodeId grandchild) {
+  std::swap(link_to(child), link_to(grandchild));
+  std::swap(nodes_[child].parent, nodes_[grandchild].parent);
+  refit(nodes_[child].parent);
 }
 
 void BoundsTree::repair_from(NodeId node) {

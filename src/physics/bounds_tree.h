@@ -28,6 +28,11 @@ class BoundsTree {
     if (root_ != NodeId::none) find(root_, region, found);
   }
 
+  /// Visits the bodies on the path, the nearer branches first. `visit` may shorten the path.
+  void walk(const Path& path, const auto& visit) const {
+    if (root_ != NodeId::none) walk(root_, path, visit);
+  }
+
   [[nodiscard]] const Bounds& bounds(NodeId leaf) const { return nodes_[leaf].bounds; }
   [[nodiscard]] int height() const { return root_ == NodeId::none ? 0 : nodes_[root_].height; }
 
@@ -52,12 +57,24 @@ class BoundsTree {
     }
   }
 
+  void walk(NodeId under, const Path& path, const auto& visit) const {
+    const Node& node = nodes_[under];
+    if (!path.overlaps(node.bounds)) return;
+    if (node.height == 0) return visit(node.body);
+    const Vec across = nodes_[node.right].bounds.centre() - nodes_[node.left].bounds.centre();
+    const bool left_first = glm::dot(across, path.direction) >= 0;
+    walk(left_first ? node.left : node.right, path, visit);
+    walk(left_first ? node.right : node.left, path, visit);
+  }
+
   NodeId make(const Node& node);
   void release(NodeId node);
   [[nodiscard]] NodeId nearest_leaf(const Bounds& bounds) const;
   NodeId& link_to(NodeId node);
   void refit(NodeId node);
   void rebalance(NodeId node);
+  void tighten(NodeId node);
+  void trade(NodeId child, NodeId grandchild);
   void repair_from(NodeId node);
 
   Table<NodeId, Node> nodes_;

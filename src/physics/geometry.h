@@ -35,7 +35,6 @@ struct Frame {
   Matrix axes{1};
 
   [[nodiscard]] Vec to_world(const Vec& point) const { return origin + (axes * point); }
-  [[nodiscard]] Vec to_local(const Vec& point) const { return (point - origin) * axes; }
   [[nodiscard]] Frame inverse() const { return {-origin * axes, glm::transpose(axes)}; }
 };
 

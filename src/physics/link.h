@@ -20,6 +20,8 @@ struct Link {
   Link(BodySlot its_base, BodySlot its_part, const JointOptions& options);
 
   [[nodiscard]] BodySlot other(BodySlot slot) const { return slot == base ? part : base; }
+  /// Its place among the joints of one of its two bodies.
+  std::size_t& rank_at(BodySlot slot) { return slot == base ? base_rank : part_rank; }
 
   /// What `motor` drives. For a ball, its swing.
   [[nodiscard]] Freedom travel(const Rigid& its_base, const Rigid& its_part) const;
@@ -42,6 +44,8 @@ struct Link {
   Motor steering;
   /// Tells a joint from earlier ones in its slot.
   std::uint64_t serial = 0;
+  std::size_t base_rank = 0;
+  std::size_t part_rank = 0;
 };
 
 }  // namespace tickwire::physics

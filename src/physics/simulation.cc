@@ -41,10 +41,11 @@ BodySlot Simulation::add(Rigid body) {
   const BodySlot slot = free_.back();
   Rigid& added = bodies_.reach(slot);
   // Any number may wake or fall asleep in one step, which must not allocate.
-  for (auto* list : {&free_, &awake_, &stepped_, &moved_, &found_, &answer_}) {
+  for (auto* list :
+       {&free_, &awake_, &misfiled_, &chosen_, &stepped_, &moved_, &found_, &answer_}) {
     reserve_for(*list, bodies_.size());
   }
-  reserve_for(sweep_, bodies_.size());
+  reserve_for(sweep_, 3 * bodies_.size());
   reserve_for(pairs_, 4 * bodies_.size());
   resting_.reserve(bodies_.size());
 
@@ -178,6 +179,7 @@ JointSlot Simulation::add(const Link& link) {
   links_.reach(slot) = link;
   free_links_.pop_back();
   for (const BodySlot end : {link.base, link.part}) {
+    links_[slot]->rank_at(end) = bodies_[end].joints.size();
     bodies_[end].joints.push_back(slot);
     disturb(end);
   }
@@ -186,7 +188,11 @@ JointSlot Simulation::add(const Link& link) {
 
 void Simulation::remove(JointSlot slot) {
   for (const BodySlot end : {links_[slot]->base, links_[slot]->part}) {
-    std::erase(bodies_[end].joints, slot);
+    std::vector<JointSlot>& joints = bodies_[end].joints;
+    const std::size_t rank = links_[slot]->rank_at(end);
+    links_[joints.back()]->rank_at(end) = rank;
+    joints[rank] = joints.back();
+    joints.pop_back();
     disturb(end);
   }
   links_[slot].reset();
@@ -204,7 +210,7 @@ void Simulation::enlist(BodySlot slot) {
   if (body.state.awake) {
     body.rank = awake_.size();
     awake_.push_back(slot);
-    moving_stale_ = true;
+    note_moved(slot);
   } else if (body.collider.plane) {
     planes_.push_back(slot);
   } else {

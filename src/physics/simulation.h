@@ -95,7 +95,10 @@ class Simulation {
 
   struct Swept {
     Bounds bounds;
+    std::int64_t strip;
     BodySlot slot;
+    /// This is the first strip that the body lies in.
+    bool begins;
   };
   /// A collision whose impulse is known once the step is solved.
   struct Measured {
@@ -125,6 +128,7 @@ class Simulation {
 
   void find_pairs();
   void meet_resting(BodySlot slot);
+  void lay_out_strips();
   void meet_awake();
   void meet_unchosen();
   void consider(BodySlot a, BodySlot b);
@@ -143,6 +147,8 @@ class Simulation {
   void put_to_sleep(BodySlot slot);
   void finish(BodySlot slot);
 
+  void note_moved(BodySlot slot);
+  void refile_moving();
   /// Replaces `found_` with the bodies that may lie on the path.
   void search(const Path& path);
   void search(const Path& path, bool planar, const Filter& filter,
@@ -170,9 +176,12 @@ class Simulation {
   BoundsTree resting_;
   /// The awake, with room to move. Only a search brings it up to date.
   BoundsTree moving_;
-  bool moving_stale_ = false;
+  /// Those whose leaf there may be wrong or missing. Some may no longer be awake.
+  std::vector<BodySlot> misfiled_;
+  bool all_misfiled_ = false;
 
-  /// The bodies of this sub-step, and of this tick.
+  /// The bodies of the replay under way, of this sub-step, and of this tick.
+  std::vector<BodySlot> chosen_;
   std::vector<BodySlot> stepped_;
   std::vector<BodySlot> moved_;
   std::vector<BodySlot> found_;

@@ -1,6 +1,7 @@
 // The broad phase: who takes part in a sub-step, and which pairs may touch.
 
 #include <algorithm>
+#include <array>
 
 #include "physics/simulation.h"
 
@@ -8,16 +9,19 @@ namespace tickwire::physics {
 
 void Simulation::find_pairs() {
   pairs_.clear();
-  for (const BodySlot slot : stepped_ = awake_) {
-    const Rigid& body = bodies_[slot];
-    if (body.state.restless && advances(body) && !body.only_trembles()) rouse_near(body);
-  }
   stepped_.clear();
-  // A sleeper that is woken joins the end of the list, so a whole pile wakes within one step.
-  for (std::size_t i = 0; i < awake_.size(); ++i) {  // NOLINT(modernize-loop-convert)
-    if (!advances(bodies_[awake_[i]])) continue;
-    stepped_.push_back(awake_[i]);
-    meet_resting(awake_[i]);
+  for (const BodySlot slot : replaying_ ? chosen_ : awake_) {
+    if (bodies_[slot].state.awake) stepped_.push_back(slot);
+  }
+  std::size_t known = awake_.size();
+  for (const BodySlot slot : stepped_) {
+    const Rigid& body = bodies_[slot];
+    if (body.state.restless && !body.only_trembles()) rouse_near(body);
+  }
+  // A sleeper that is woken joins the end of both lists, so a whole pile wakes within one step.
+  for (std::size_t i = 0; i < stepped_.size(); ++i) {  // NOLINT(modernize-loop-convert)
+    meet_resting(stepped_[i]);
+    while (known < awake_.size()) stepped_.push_back(awake_[known++]);
   }
   if (replaying_) {
     meet_unchosen();
@@ -60,32 +64,51 @@ void Simulation::meet_resting(BodySlot slot) {
   }
 }
 
-// Sort and sweep, along the axis on which the bodies are most spread out.
-void Simulation::meet_awake() {
-  sweep_.clear();
+// Turns the axes so that the bodies are most spread out along x, and next along y. Each is then
+// listed once for each strip across y that it lies in, which makes under three entries a body.
+void Simulation::lay_out_strips() {
+  constexpr double kStripInBodies = 8;
+  constexpr double kNarrowestStrip = 0.01;
   Vec sum{0};
   Vec squares{0};
+  Vec sizes{0};
   for (const BodySlot slot : stepped_) {
     const Bounds& bounds = bodies_[slot].bounds;
-    sweep_.push_back({bounds, slot});
     sum += bounds.low;
     squares += bounds.low * bounds.low;
+    sizes += bounds.high - bounds.low;
   }
-  const Vec spread = squares - (sum * sum / static_cast<double>(sweep_.size()));
-  const int axis = spread.z > std::max(spread.x, spread.y) ? 2 : spread.y > spread.x ? 1 : 0;
-  for (Swept& swept : sweep_) {
-    std::swap(swept.bounds.low.x, swept.bounds.low[axis]);
-    std::swap(swept.bounds.high.x, swept.bounds.high[axis]);
+  const double count = std::max(1.0, static_cast<double>(stepped_.size()));
+  const Vec spread = squares - (sum * sum / count);
+  std::array axes{0, 1, 2};
+  std::ranges::sort(axes, {}, [&](int axis) { return -spread[axis]; });
+  const auto turned = [&](const Vec& v) { return Vec(v[axes[0]], v[axes[1]], v[axes[2]]); };
+  const double scale = 1 / std::max(kStripInBodies * turned(sizes).y / count, kNarrowestStrip);
+  const auto strip_of = [scale](double y) { return static_cast<std::int64_t>(y * scale); };
+  sweep_.clear();
+  for (const BodySlot slot : stepped_) {
+    const Bounds bounds{turned(bodies_[slot].bounds.low), turned(bodies_[slot].bounds.high)};
+    const std::int64_t first = strip_of(bounds.low.y);
+    for (std::int64_t strip = first; strip <= strip_of(bounds.high.y); ++strip)
+      sweep_.push_back({bounds, strip, slot, strip == first});
   }
-  std::ranges::sort(sweep_, {}, [](const Swept& swept) { return swept.bounds.low.x; });
+}
+
+// Sort and sweep, strip by strip.
+void Simulation::meet_awake() {
+  lay_out_strips();
+  std::ranges::sort(sweep_, [](const Swept& a, const Swept& b) {
+    return a.strip != b.strip ? a.strip < b.strip : a.bounds.low.x < b.bounds.low.x;
+  });
   for (auto a = sweep_.begin(); a != sweep_.end(); ++a) {
     const Bounds own = a->bounds;
-    for (auto b = a + 1; b != sweep_.end() && b->bounds.low.x <= own.high.x; ++b) {
+    for (auto b = a + 1; b != sweep_.end() && b->bounds.low.x <= own.high.x && b->strip == a->strip;
+         ++b) {
       // One branch that is rarely taken, in place of four that cannot be foreseen.
       const Bounds& other = b->bounds;
       const double apart = std::max(std::max(own.low.y - other.high.y, other.low.y - own.high.y),
                                     std::max(own.low.z - other.high.z, other.low.z - own.high.z));
-      if (apart <= 0) consider(a->slot, b->slot);
+      if (apart <= 0 && (a->begins || b->begins)) consider(a->slot, b->slot);
     }
   }
 }
@@ -113,6 +136,7 @@ void Simulation::consider(BodySlot a, BodySlot b) {
 }
 
 bool Simulation::may_meet(BodySlot a, BodySlot b) const {
+  if (bodies_[b].joints.size() < bodies_[a].joints.size()) std::swap(a, b);
   return bodies_[a].meets(bodies_[b]) &&
          std::ranges::none_of(bodies_[a].joints, [&](JointSlot joint) {
            return links_[joint]->other(a) == b && !links_[joint]->collide;

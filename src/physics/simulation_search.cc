@@ -46,19 +46,28 @@ std::optional<Impact> plunge(const Rigid& body, const Vec& way, const Rigid& oth
 
 }  // namespace
 
-void Simulation::search(const Path& path) {
-  if (std::exchange(moving_stale_, false)) {
-    for (const BodySlot slot : awake_) {
-      Rigid& body = bodies_[slot];
-      if (body.leaf != BoundsTree::NodeId::none) {
-        if (moving_.bounds(body.leaf).holds(body.bounds)) continue;
-        moving_.erase(body.leaf);
-      }
-      const Vec travel = kTicksOfRoom * tick_seconds_ * body.state.velocity;
-      const Bounds later{body.bounds.low + travel, body.bounds.high + travel};
-      body.leaf = moving_.insert(slot, body.bounds.joined(later).grown(kLeastRoom));
+void Simulation::note_moved(BodySlot slot) {
+  all_misfiled_ |= misfiled_.size() >= awake_.size();
+  if (!all_misfiled_) misfiled_.push_back(slot);
+}
+
+void Simulation::refile_moving() {
+  for (const BodySlot slot : std::exchange(all_misfiled_, false) ? awake_ : misfiled_) {
+    Rigid& body = bodies_[slot];
+    if (body.rank >= awake_.size() || awake_[body.rank] != slot) continue;
+    if (body.leaf != BoundsTree::NodeId::none) {
+      if (moving_.bounds(body.leaf).holds(body.bounds)) continue;
+      moving_.erase(body.leaf);
     }
+    const Vec travel = kTicksOfRoom * tick_seconds_ * body.state.velocity;
+    const Bounds later{body.bounds.low + travel, body.bounds.high + travel};
+    body.leaf = moving_.insert(slot, body.bounds.joined(later).grown(kLeastRoom));
   }
+  misfiled_.clear();
+}
+
+void Simulation::search(const Path& path) {
+  refile_moving();
   found_ = planes_;
   resting_.find(path, found_);
   moving_.find(path, found_);
@@ -113,10 +122,13 @@ void Simulation::search(const Path& path, bool planar, const Filter& filter,
     const Collider& collider = bodies_[slot].collider;
     if (admit(slot) && path.overlaps(collider.bounds(frame))) visit(slot, {collider, frame});
   }
-  search(path);
-  for (const BodySlot slot : found_) {
+  const auto meet = [&](BodySlot slot) {
     if (admit(slot) && path.overlaps(bodies_[slot].bounds)) visit(slot, bodies_[slot].placed());
-  }
+  };
+  refile_moving();
+  for (const BodySlot plane : planes_) meet(plane);
+  resting_.walk(path, meet);
+  moving_.walk(path, meet);
 }
 
 std::optional<std::pair<BodySlot, Impact>> Simulation::sweep(const Placed& shape,

@@ -37,15 +37,16 @@ std::span<const BodySlot> Simulation::step() {
 }
 
 std::span<const BodySlot> Simulation::replay(std::span<const BodySlot> chosen) {
-  const auto choose = [&](bool on) {
-    replaying_ = on;
-    for (const BodySlot slot : chosen) bodies_[slot].chosen = on;
-  };
-  choose(true);
-  step();
-  choose(false);
-  // The rollback moved it, but a sleeper finds no contacts, and would seem to have lost them all.
+  chosen_.clear();
   for (const BodySlot slot : chosen) {
+    if (!std::exchange(bodies_[slot].chosen, true)) chosen_.push_back(slot);
+  }
+  replaying_ = true;
+  step();
+  replaying_ = false;
+  for (const BodySlot slot : chosen_) {
+    bodies_[slot].chosen = false;
+    // The rollback moved it, but a sleeper finds no contacts, and would seem to have lost them all.
     if (!bodies_[slot].state.awake) touches_.pass_over(slot);
   }
   return moved_;
@@ -79,8 +80,10 @@ void Simulation::substep() {
   for (const BodySlot slot : stepped_) {
     if (any_fast && bodies_[slot].traits.fast && yields(bodies_[slot])) hold_back(slot);
   }
-  for (const BodySlot slot : stepped_) advance(slot);
-  moving_stale_ = true;
+  for (const BodySlot slot : stepped_) {
+    advance(slot);
+    note_moved(slot);
+  }
   for (const BodySlot slot : stepped_) {
     if (bodies_[slot].role == Role::dynamic) put_to_sleep(slot);
   }
@@ -272,6 +275,7 @@ void Simulation::finish(BodySlot slot) {
     state.rotation = body.goal.rotation;
     body.goal.phase = Goal::Phase::reached;
     settle(body);
+    note_moved(slot);
   }
   if (body.role == Role::following && (state.slow_steps == 0 || --state.slow_steps == 0)) {
     state.velocity = state.angular_velocity = Vec(0);

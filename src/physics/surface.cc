@@ -86,20 +86,61 @@ class Grid final : public Surface {
         columns_(columns),
         spacing_(spacing),
         all_{.high = {columns - 1, (heights.size() / columns) - 1}} {
-    const auto [lowest, highest] = std::ranges::minmax(heights);
+    const auto [lowest, highest] = measure(1, all_);
     const Vec half = Vec(all_.high[0], all_.high[1], 0) * (spacing / 2);
     bounds = {{-half.x, -half.y, lowest}, {half.x, half.y, highest}};
     solid_beneath = true;
   }
 
-  void find(const Path& path, Visit visit) const override { find(all_, path, visit); }
+  void find(const Path& path, Visit visit) const override { find(1, all_, {}, path, visit); }
 
  private:
   using Sample = std::array<std::size_t, 2>;
   struct Patch {
     Sample low{};
     Sample high{};
+
+    [[nodiscard]] std::size_t cells() const { return (high[0] - low[0]) * (high[1] - low[1]); }
+    [[nodiscard]] std::size_t long_axis() const {
+      return high[1] - low[1] > high[0] - low[0] ? 1 : 0;
+    }
+    [[nodiscard]] std::array<Patch, 2> halves() const {
+      const std::size_t axis = long_axis();
+      std::array<Patch, 2> both{*this, *this};
+      both[0].high[axis] = both[1].low[axis] = (low[axis] + high[axis]) / 2;
+      return both;
+    }
   };
+  struct Relief {
+    float lowest = HUGE_VALF;
+    float highest = -HUGE_VALF;
+
+    void include(float height) {
+      lowest = std::min(lowest, height);
+      highest = std::max(highest, height);
+    }
+  };
+
+  /// A smaller patch is not cut up by `measure`, and its parts take its relief.
+  static constexpr std::size_t kLeastHalved = 32;
+
+  Relief measure(std::size_t node, const Patch& patch) {
+    Relief relief;
+    if (patch.cells() >= kLeastHalved) {
+      for (const std::size_t half : {0U, 1U}) {
+        const Relief own = measure((2 * node) + half, patch.halves()[half]);
+        relief.include(own.lowest);
+        relief.include(own.highest);
+      }
+    } else {
+      for (std::size_t row = patch.low[1]; row <= patch.high[1]; ++row) {
+        for (std::size_t column = patch.low[0]; column <= patch.high[0]; ++column)
+          relief.include(heights_[(row * columns_) + column]);
+      }
+    }
+    reliefs_.resize(std::max(reliefs_.size(), node + 1));
+    return reliefs_[node] = relief;
+  }
 
   [[nodiscard]] Vec place(const Sample& sample, double z) const {
     return {bounds.low.x + (spacing_ * static_cast<double>(sample[0])),
@@ -109,28 +150,34 @@ class Grid final : public Surface {
     return place(sample, heights_[(sample[1] * columns_) + sample[0]]);
   }
 
-  void find(const Patch& patch, const Path& path, Visit visit) const {
-    if (!path.overlaps({place(patch.low, bounds.low.z), place(patch.high, bounds.high.z)})) return;
-    const std::size_t axis = patch.high[1] - patch.low[1] > patch.high[0] - patch.low[0] ? 1 : 0;
-    if (patch.high[axis] - patch.low[axis] == 1) {
+  /// `node` is zero for a patch that was not measured, and `relief` is then that of one around it.
+  void find(std::size_t node, const Patch& patch, Relief relief, const Path& path,
+            Visit visit) const {
+    if (node != 0) relief = reliefs_[node];
+    if (!path.overlaps({place(patch.low, relief.lowest), place(patch.high, relief.highest)}))
+      return;
+    if (patch.cells() == 1) {
       const Vec first = vertex(patch.low);
       const Vec last = vertex(patch.high);
       visit_if_met({first, vertex({patch.high[0], patch.low[1]}), last}, path, visit);
       visit_if_met({first, last, vertex({patch.low[0], patch.high[1]})}, path, visit);
       return;
     }
-    Patch near = patch;
-    Patch far = patch;
-    near.high[axis] = far.low[axis] = (patch.low[axis] + patch.high[axis]) / 2;
-    if (path.direction[static_cast<int>(axis)] < 0) std::swap(near, far);
-    find(near, path, visit);
-    find(far, path, visit);
+    const std::array<Patch, 2> halves = patch.halves();
+    const std::size_t near = path.direction[static_cast<int>(patch.long_axis())] < 0 ? 1 : 0;
+    for (const std::size_t half : {near, 1 - near}) {
+      find(patch.cells() >= kLeastHalved ? (2 * node) + half : 0, halves[half], relief, path,
+           visit);
+    }
   }
 
   std::vector<float> heights_;
   std::size_t columns_;
   double spacing_;
   Patch all_;
+  /// Node n has halves 2n and 2n + 1. They let a ray pass over a valley without a look at its
+  /// cells.
+  std::vector<Relief> reliefs_;
 };
 
 }  // namespace

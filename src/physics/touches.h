@@ -34,11 +34,15 @@ class Touches {
     Examined& examined = examined_.reach(slot);
     examined.triggers_at = tick_;
     if (collisions) examined.collisions_at = tick_;
-    any_examined_ = true;
+    if (examined.first_dormant != kNone && !std::exchange(examined.stirred, true))
+      stirred_.push_back(slot);
   }
 
   /// Undoes `examine`, for a body that this tick will not step after all.
-  void pass_over(BodySlot slot) { examined_.reach(slot) = {}; }
+  void pass_over(BodySlot slot) {
+    Examined& examined = examined_.reach(slot);
+    examined.triggers_at = examined.collisions_at = 0;
+  }
 
   void note(const Touch& touch) { now_.push_back(touch); }
 
@@ -46,21 +50,44 @@ class Touches {
   std::span<const Contact> end_tick();
 
  private:
+  static constexpr std::size_t kNone = SIZE_MAX;
+
   struct Examined {
     std::uint64_t triggers_at = 0;
     std::uint64_t collisions_at = 0;
+    std::size_t first_dormant = kNone;
+    bool stirred = false;
+  };
+
+  struct Neighbours {
+    std::size_t previous = kNone;
+    std::size_t next = kNone;
+  };
+
+  /// A pair that went to sleep while it touched. It is in a list of each of its two bodies, so that
+  /// it costs nothing until one of them is examined.
+  struct Dormant {
+    Touch touch{};
+    Neighbours of_a;
+    Neighbours of_b;
+
+    Neighbours& at(BodySlot slot) { return slot == touch.pair.a ? of_a : of_b; }
   };
 
   [[nodiscard]] bool examined(const Touch& touch) const;
   void merge_substeps();
+  void lay_to_rest(const Touch& touch);
+  void rouse(std::size_t index);
+  void rouse_examined();
 
   std::uint64_t tick_ = 1;
-  bool any_examined_ = false;
   Table<BodySlot, Examined> examined_;
   std::vector<Touch> now_;
   std::vector<Touch> before_;
-  /// Pairs that went to sleep while they touched.
-  std::vector<Touch> dormant_;
+  std::vector<Dormant> dormant_;
+  std::vector<std::size_t> free_;
+  /// The bodies examined in this tick that have a dormant pair.
+  std::vector<BodySlot> stirred_;
   std::vector<Contact> events_;
 };
 

@@ -1,6 +1,8 @@
 // Rays, sweeps, overlaps and contact events.
 
 #include <cmath>
+#include <map>
+#include <ranges>
 
 #include "physics/yard.h"
 #include "tickwire/base/random.h"
@@ -189,6 +191,95 @@ TEST(Events, ARestingPairBearsItsWeightIsSilentAsleepAndExitsOnceHoweverItParts)
     EXPECT_EQ(log.text, "iso");
     EXPECT_TRUE(log.all.back().a == entity);
   }
+}
+
+TEST(Events, EachOfManySleepingPairsExitsOnceInWhateverOrderTheyPart) {
+  Yard yard;
+  std::vector<Body> bodies;
+  for (int tower = 0; tower < 8; ++tower) {
+    for (const float z : {0.5F, 1.5F}) bodies.push_back(yard.body({{3 * tower, 0, z}}));
+  }
+  std::map<std::pair<EntityId, EntityId>, int> open;
+  yard.physics.on_contact([&](const Contact& contact) {
+    int& count = open[{contact.a.id(), contact.b.id()}];
+    ASSERT_EQ(count, contact.phase == ContactPhase::enter ? 0 : 1);
+    count = contact.phase == ContactPhase::exit ? 0 : 1;
+  });
+  for (Random random(1); !bodies.empty();) {
+    ASSERT_TRUE(yard.settle());
+    // Each stands on one thing.
+    EXPECT_EQ(std::ranges::count(open | std::views::values, 1), std::ssize(bodies));
+    const auto gone = bodies.begin() + random.below(static_cast<std::uint32_t>(bodies.size()));
+    yard.physics.remove(*gone);
+    bodies.erase(gone);
+    yard.step();
+  }
+  EXPECT_EQ(std::ranges::count(open | std::views::values, 1), 0);
+}
+
+TEST(Rays, TheFirstHitAmongManyThatMoveIsTheNearestOfAllOnTheWay) {
+  Yard yard(kSpace);
+  Random random(1);
+  const auto any = [&] {
+    return glm::vec3(random.uniform(-1, 1), random.uniform(-1, 1), random.uniform(-1, 1));
+  };
+  std::vector<Body> balls;
+  for (int i = 0; i < 150; ++i) {
+    balls.push_back(yard.body({8.0F * any()}, {.shape = Sphere{}, .trigger = true}));
+    if (i % 2 == 0) balls.back().set_velocity(5.0F * any());
+  }
+  for (std::size_t round = 0; round < 150; ++round) {
+    if (round % 3 == 0) yard.step();
+    balls[round].teleport(8.0F * any());
+    for (int tick = 0; tick < 9; ++tick) yard.physics.replay(std::span(balls).first(1));
+    const glm::vec3 from = 30.0F * glm::normalize(any());
+    const glm::vec3 way = glm::normalize(place_of(balls[round % 2 * round]) - from);
+    float nearest = 99;
+    for (const Body& ball : balls) {
+      const glm::vec3 to = place_of(ball) - from;
+      const float off = glm::length(glm::cross(to, way));
+      if (off < 0.5F)
+        nearest = std::min(nearest, glm::dot(to, way) - std::sqrt(0.25F - (off * off)));
+    }
+    const std::optional<Hit> hit = yard.physics.raycast(from, way, 99, {.triggers = true});
+    ASSERT_NEAR(hit.value_or(Hit{}).distance, nearest, 0.002) << round;
+  }
+}
+
+TEST(Rays, AHeightFieldIsHitJustWhereTheSameMeshIs) {
+  const Terrain hills(37, 1,
+                      [](float x, float y) { return 2 * std::sin(x / 3) * std::cos(y / 4); });
+  Yard with_field(kNoFloor);
+  Yard with_mesh(kNoFloor);
+  with_field.physics.add_scenery({hills.field()});
+  with_mesh.physics.add_scenery({hills.mesh()});
+  Random random(1);
+  for (int i = 0; i < 200; ++i) {
+    const glm::vec3 from(random.uniform(-18, 18), random.uniform(-18, 18), 2.1);
+    const glm::vec3 way(random.uniform(-1, 1), random.uniform(-1, 1), -0.2);
+    ASSERT_NEAR(with_field.physics.raycast(from, way, 99).value_or(Hit{}).distance,
+                with_mesh.physics.raycast(from, way, 99).value_or(Hit{}).distance, 0.001);
+  }
+}
+
+TEST(Events, EveryPairThatOverlapsInAWideCloudOfAllSizesIsFoundOnce) {
+  Yard yard(kSpace);
+  Random random(1);
+  std::vector<std::pair<glm::vec3, float>> balls(300);
+  std::size_t pairs = 0;
+  for (auto& [place, radius] : balls) {
+    place = {random.uniform(-40, 40), random.uniform(-1, 1), random.uniform(-30, 30)};
+    radius = random.chance(0.02) ? 15 : 1;
+    yard.body({place}, {.shape = Sphere{radius}, .trigger = true});
+  }
+  for (std::size_t i = 0; i < balls.size(); ++i) {
+    for (const auto& [place, radius] : std::span(balls).first(i))
+      pairs += glm::distance(place, balls[i].first) < radius + balls[i].second ? 1U : 0U;
+  }
+  Log log(yard.physics);
+  yard.step();
+  EXPECT_GT(pairs, 200U);
+  EXPECT_EQ(log.all.size(), pairs);
 }
 
 TEST(Events, ATriggerSeesEveryKindOfBodyPassAndStopsNone) {
