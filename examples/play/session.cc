@@ -20,38 +20,28 @@ constexpr std::array kPresets = {
     Preset{"150 ms, 2% loss", {.delay = 75ms, .jitter = 20ms, .loss = 0.02}},
     Preset{"300 ms, 10% loss", {.delay = 150ms, .jitter = 40ms, .loss = 0.1}}};
 
-void require(const absl::Status& status) {
-  if (!status.ok()) throw std::runtime_error(std::string(status.message()));
-}
-
-template <typename T>
-T required(absl::StatusOr<T> result) {
-  require(result.status());
-  return *std::move(result);
-}
-
 }  // namespace
 
 Session::Session(const tw::Schema& schema, tw::Game game, int bots,
                  const std::function<void(tw::Client&)>& bot)
-    : server_(required(tw::Server::start(schema, {.listen = "127.0.0.1:0"}, std::move(game)))) {
+    : server_(tw::Server::start(schema, {.listen = "127.0.0.1:0"}, std::move(game)).value()) {
   tw::ClientOptions options{.server = server_->address().to_string()};
   for (int i = 0; i < bots; ++i)
-    bot(*bots_.emplace_back(required(tw::Client::connect(schema, options))));
+    bot(*bots_.emplace_back(tw::Client::connect(schema, options).value()));
   options.link = tw::Link::both_ways(kPresets[preset_].each_way);
-  player_ = required(tw::Client::connect(schema, options));
+  player_ = tw::Client::connect(schema, options).value();
 }
 
 void Session::poll(const Window& window) {
   for (std::size_t i = 0; i < kPresets.size(); ++i) {
     if (!window.pressed(static_cast<SDL_Scancode>(SDL_SCANCODE_1 + i))) continue;
     preset_ = i;
-    require(player_->set_link(tw::Link::both_ways(kPresets[i].each_way)));
+    player_->set_link(tw::Link::both_ways(kPresets[i].each_way)).IgnoreError();
   }
   if (window.pressed(SDL_SCANCODE_P)) predicting_ = !predicting_;
   for (const std::unique_ptr<tw::Client>& bot : bots_) bot->poll();
   player_->poll();
-  require(player_->status());
+  if (!player_->status().ok()) throw std::runtime_error(player_->status().ToString());
 }
 
 void Session::draw_overlay(Window& window, const tw::Timeline& timeline,

@@ -15,7 +15,7 @@ namespace play {
 /// A server on loopback, its bots, and a player behind a simulated link.
 class Session {
  public:
-  /// `bot` sets up each bot's client. Throws `std::runtime_error` if something cannot start.
+  /// `bot` sets up each bot's client. Throws if something cannot start.
   Session(const tw::Schema& schema, tw::Game game, int bots,
           const std::function<void(tw::Client&)>& bot);
 
