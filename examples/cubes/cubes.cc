@@ -53,7 +53,9 @@ struct Modules {
         timeline(world.add<tw::Timeline>()),
         prediction(world.add<Prediction>({&physics, &timeline, drive})) {
     timeline.track(&Cube::pose);
-    world.on_enter<Cube>([&bodies = physics](tw::Ref<Cube> cube) {
+    world.on_enter<Cube>([&bodies = physics, &rules = prediction](tw::Ref<Cube> cube) {
+      // Nobody shoots here, and a shove feels better against a player who is predicted too.
+      if (cube->big) rules.set_rule(cube, tw::Predict::when_near);
       const float side = cube->side();
       bodies.attach(cube, &Cube::pose,
                     {.shape = tw::Box{side, side, side}, .mass = side * side * side});

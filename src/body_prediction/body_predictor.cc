@@ -15,7 +15,10 @@ class BodyPredictor::State {
       report_is_new_ = true;
       has_heard_ = true;
       if (report_.read(bytes)) return;
-      client.channel().abort({CloseCode::protocol_error, "a report of bodies cannot be decoded"});
+      client.channel().abort(
+          {CloseCode::protocol_error,
+           "a report of bodies cannot be decoded: if the game sends on its lane, give the "
+           "prediction another in `tuning.lane`"});
     });
   }
 

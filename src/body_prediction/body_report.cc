@@ -74,6 +74,7 @@ bool BodyReport::read(Bytes bytes) {
       if (in.read_bit()) each_part(vector, exact, number);
     });
   }
+  if (in.bits_left() >= 8) in.fail();
   if (in.failed()) bodies.clear();
   return !in.failed();
 }

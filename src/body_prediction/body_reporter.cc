@@ -1,5 +1,4 @@
 #include <absl/container/flat_hash_map.h>
-#include <absl/container/flat_hash_set.h>
 #include <absl/strings/str_cat.h>
 
 #include <algorithm>
@@ -68,6 +67,17 @@ struct BodyReporter::State {
     add_neighbours(peer, player);
   }
 
+  [[nodiscard]] Predict rule_of(EntityRef entity) const {
+    const auto found = rules.find(entity.id());
+    return found == rules.end() ? Predict::automatic : found->second;
+  }
+
+  [[nodiscard]] bool is_foreseen(const Peer& peer, EntityRef entity) const {
+    const Predict rule = rule_of(entity);
+    if (rule != Predict::automatic) return rule != Predict::never;
+    return entity.owner() == PeerId{} || entity.owner() == peer.id();
+  }
+
   /// Adds all of an assembly or none of it.
   void add(const Peer& peer, const Body& body, bool exact, std::size_t limit) {
     if (parts.size() >= limit || std::ranges::count(parts, body) != 0) return;
@@ -81,7 +91,9 @@ struct BodyReporter::State {
     }
     if (report.bodies.size() + assembly.size() > limit) return;
     const auto predictable = [&](const Body& part) {
-      return peer.may_see(part.entity()) && (exact || !never.contains(part.entity().id()));
+      const EntityRef entity = part.entity();
+      return (exact || is_foreseen(peer, entity)) && peer.sees(entity) &&
+             (entity.owner() == peer.id() || part.has_public_pose());
     };
     if (!std::ranges::all_of(assembly, predictable)) return;
     for (const Body& part : assembly) {
@@ -127,8 +139,8 @@ struct BodyReporter::State {
   const Timeline& timeline;
   BodyPredictionOptions options;
   absl::flat_hash_map<PeerId, Reported> reported;
+  absl::flat_hash_map<EntityId, Predict> rules;
   std::vector<EntityRef> always;
-  absl::flat_hash_set<EntityId> never;
   BodyReport report;
   /// The bodies of the report.
   std::vector<Body> parts;
@@ -145,7 +157,7 @@ BodyReporter::BodyReporter(World& world, Physics& physics, const Timeline& timel
   world.on_peer_leave([this](Peer peer) { state_->reported.erase(peer.id()); });
   // Weak, since an older module may despawn in its destructor, after this one has ended.
   world.on_any_leave([this, weak = std::weak_ptr(state_)](EntityRef entity) {
-    if (!weak.expired()) set_rule(entity, Predict::when_near);
+    if (!weak.expired()) set_rule(entity, Predict::automatic);
   });
 }
 
@@ -172,11 +184,11 @@ void BodyReporter::report(const Peer& peer, EntityRef player) {
 }
 
 void BodyReporter::set_rule(EntityRef entity, Predict rule) {
-  std::erase(state_->always, entity);
-  state_->never.erase(entity.id());
-  if (rule == Predict::when_near || !state_->world.holds(entity)) return;
-  if (rule == Predict::always) return state_->always.push_back(entity);
-  state_->never.insert(entity.id());
+  if (state_->rule_of(entity) == Predict::always) std::erase(state_->always, entity);
+  state_->rules.erase(entity.id());
+  if (rule == Predict::automatic || !state_->world.holds(entity)) return;
+  state_->rules[entity.id()] = rule;
+  if (rule == Predict::always) state_->always.push_back(entity);
 }
 
 std::span<const Placement> BodyReporter::rewind(const Peer& peer, const Sight& sight,

@@ -43,6 +43,9 @@ class Attachments : public std::enable_shared_from_this<Attachments> {
   [[nodiscard]] bool has(BodySlot slot, std::uint64_t serial) const {
     return attached_.has(slot) && attached_[slot] && attached_[slot]->serial == serial;
   }
+  [[nodiscard]] bool has_public_pose(BodySlot slot) const {
+    return attached_[slot]->pose && attached_[slot]->pose->is_public();
+  }
   [[nodiscard]] Physics::Stats stats() const;
 
   // Changes

@@ -89,6 +89,7 @@ void Body2D::teleport(const glm::vec2& position, float angle) const {
   Body::teleport(pose.position, pose.rotation);
 }
 
+bool Body::has_public_pose() const { return owner().has_public_pose(slot_); }
 BodyState Body::state() const { return owner().simulation[slot_].state; }
 absl::Status Body::set_state(const BodyState& state) const {
   return owner().set_state(slot_, state);

@@ -4,7 +4,7 @@
 
 #include "physics/geometry.h"
 #include "tickwire/physics/pose_2d.h"
-#include "tickwire/world/entity.h"
+#include "world/store.h"
 
 namespace tickwire::physics {
 
@@ -28,6 +28,11 @@ class PoseField {
     return std::visit([](const auto& held) { return held.agreed.teleports; }, held_);
   }
 
+  /// Whether it is sent to every client that sees the entity.
+  [[nodiscard]] bool is_public() const {
+    return std::visit([](const auto& held) { return is_for_all(held.var); }, held_);
+  }
+
   void accept() {
     std::visit([](auto& held) { held.agreed = held.var.get(); }, held_);
   }
@@ -45,6 +50,20 @@ class PoseField {
   }
 
  private:
+  template <typename P>
+  static bool is_for_all(const Var<P>& var) {
+    detail::Record& record = var.entity().record();
+    const detail::Store& store = detail::Store::of(record);
+    const auto offset = static_cast<std::size_t>(detail::bytes_of(var.get()) - record.at(0));
+    bool sent = false;
+    bool secret = false;
+    store.each_field({offset, sizeof(P)}, [&](std::size_t index) {
+      sent = true;
+      secret |= store.type.fields[index].options.readers != Readers::all;
+    });
+    return sent && !secret;
+  }
+
   static Pose widen(const Pose& pose) { return pose; }
   static Pose widen(const Pose2D& pose) { return to_3d(pose); }
 

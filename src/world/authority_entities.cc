@@ -138,6 +138,7 @@ void Authority::despawn(EntityRef entity) {
   Record* parent = find(standing_of(record).parent);
   if (parent != nullptr && lingers(record)) linger(*parent);
 
+  guests.lookouts.note_despawn(record, *this);
   withdraw(record);
   retire(record);
   // One that comes and goes between two commits never reaches the sender.

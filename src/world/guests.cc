@@ -195,6 +195,7 @@ void Guests::order(Guest& guest, replication::ViewCommand command) {
                    [&](const auto& each) { return authority.find(each.first) == nullptr; });
     guest.shown_after_pruning = guest.shown.size();
   }
+  lookouts.apply(command, authority, guest.viewpoint);
   command.viewer = guest.viewer;
   command.peer = guest.peer.id();
   commands.push_back(command);

@@ -12,6 +12,7 @@
 #include "replication/batch.h"
 #include "world/core.h"
 #include "world/peer_line.h"
+#include "world/viewpoints.h"
 
 namespace tickwire::detail {
 
@@ -36,6 +37,7 @@ struct Guest {
   absl::flat_hash_set<GroupId> groups;
   absl::flat_hash_map<EntityId, bool> shown;
   std::size_t shown_after_pruning = 0;
+  Viewpoint viewpoint;
 
   TokenBucket calls;
   TokenBucket relayed;
@@ -86,6 +88,7 @@ class Guests {
   std::deque<PeerHook> on_join;
   std::deque<PeerHook> on_leave;
   std::vector<replication::ViewCommand> commands;
+  Lookouts lookouts;
 
  private:
   enum class SeatIndex : std::uint32_t {};

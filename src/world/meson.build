@@ -22,6 +22,7 @@ sources = files(
   'peer.cc',
   'proposer.cc',
   'store.cc',
+  'viewpoints.cc',
   'watch.cc',
   'wiretap.cc',
   'world.cc',

@@ -1,5 +1,7 @@
 #include <gtest/gtest-spi.h>
 
+#include <map>
+
 #include "body_prediction/body_report.h"
 #include "body_prediction/field.h"
 
@@ -263,13 +265,30 @@ TEST(PredictedBody, InputsThatNeverArriveAreUndone) {
   EXPECT_LT(glm::distance(court.shown(court.player), court.player->pose.position), 0.001);
 }
 
+/// Takes a client's reports in place of its prediction.
+struct Overheard {
+  explicit Overheard(Client& client) {
+    client.on_message(BodyPredictionOptions{}.lane, [this](Bytes bytes) {
+      ASSERT_TRUE(last.read(bytes));
+      for (const detail::ReportedBody& body : last.bodies) places[body.id] = body.state.position;
+    });
+  }
+
+  [[nodiscard]] bool tells_of(EntityRef entity) const {
+    return std::ranges::count(last.bodies, entity.id(), &detail::ReportedBody::id) != 0;
+  }
+
+  detail::BodyReport last;
+  std::map<EntityId, glm::dvec3> places;
+};
+
 TEST(PredictedBody, NothingIsReportedOfAHiddenNeighbour) {
   Court court;
   const Peer peer = court.match.peer(court.client);
   const std::array hidden{court.add(1.1F), court.add(-1.1F, {.group = GroupId{7}})};
   peer.hide(hidden[0]);
-  detail::BodyReport report;
-  court.client.on_message(BodyPredictionOptions{}.lane, [&](Bytes bytes) { report.read(bytes); });
+  Overheard heard(court.client);
+  const detail::BodyReport& report = heard.last;
   court.served.physics->body(court.player).wake();
   court.match.run(2s);
   EXPECT_EQ(report.bodies.size(), 1U);
@@ -277,6 +296,79 @@ TEST(PredictedBody, NothingIsReportedOfAHiddenNeighbour) {
   court.match.run(1s);
   ASSERT_EQ(report.bodies.size(), 2U);
   EXPECT_EQ(report.bodies[1].id, hidden[1].id());
+}
+
+TEST(PredictedBody, JustWhatIsWithinTheRadiusOfSightIsReported) {
+  Court court;
+  const Peer peer = court.match.peer(court.client);
+  Overheard heard(court.client);
+  peer.look_from(court.player, 1);
+  const std::array cubes{court.add(1.2F), court.add(30), court.add(60)};
+  court.served.prediction->set_rule(cubes[1], Predict::always);
+  court.served.physics->body(court.player).wake();
+  court.match.run(1s);
+  EXPECT_EQ(heard.places.size(), 1U);
+  const auto reported = [&] {
+    court.match.run(600ms);
+    for (const Ref<Mover>& cube : std::span(cubes).first(2))
+      EXPECT_EQ(heard.tells_of(cube), static_cast<bool>(court.client.find(cube.id())));
+    return std::pair(heard.tells_of(cubes[0]), heard.tells_of(cubes[1]));
+  };
+  peer.look_from(court.player, 2);
+  EXPECT_EQ(reported(), std::pair(true, false));
+  peer.look_from({30, 0, 0}, 5);
+  EXPECT_EQ(reported(), std::pair(false, true));
+  peer.look_from(cubes[2], 40);
+  EXPECT_EQ(reported(), std::pair(false, true));
+  court.match.server().despawn(cubes[2]);
+  EXPECT_EQ(reported(), std::pair(false, true));
+  cubes[0].set_parent(cubes[1]);
+  EXPECT_EQ(reported(), std::pair(true, true));
+  peer.look_from(court.player, 2);
+  EXPECT_EQ(reported(), std::pair(false, false));
+  peer.show(cubes[1]);
+  EXPECT_EQ(reported(), std::pair(true, true));
+}
+
+TEST(PredictedBody, ATeleportOutOfSightIsNotReportedInItsOwnTick) {
+  Court court;
+  Overheard heard(court.client);
+  court.match.peer(court.client).look_from(court.player, 10);
+  const Ref<Mover> ball = court.add(5);
+  court.served.prediction->set_rule(ball, Predict::always);
+  World& server = court.match.server();
+  server.on(Stage::update, [&] {
+    court.served.physics->body(ball).teleport({count(server.tick()) % 2 == 0 ? 5 : 90, 0, 0.5F});
+  });
+  court.client.on(Stage::update,
+                  [&] { ASSERT_TRUE(!heard.tells_of(ball) || heard.places.at(ball.id()).x < 10); });
+  court.match.run(1s);
+  EXPECT_TRUE(heard.places.contains(ball.id()));
+}
+
+struct Lurker {
+  Pose pose;
+
+  void serialize(auto& ar) { field(ar, "pose", pose, owner_reads); }
+};
+
+TEST(PredictedBody, NothingIsReportedDuringTheJoinHooksOrOfAPoseThatOnlyItsOwnerReads) {
+  Modules served;
+  Match match(mover_schema().entity<Lurker>("Lurker"), [&](World& world) {
+    served = Modules(world, {.floor = true}, push);
+    served.physics->attach(world.spawn(Lurker{{{1.1F, 0, 0.5F}}}), &Lurker::pose);
+    world.on_peer_join([&](Peer peer) -> Task<> {
+      served.physics->attach(world.spawn(Mover{{{0, 0, 0.5F}}}, {.owner = peer, .player = true}),
+                             &Mover::pose);
+      return [](World& waiting) -> Task<> { co_await waiting.sleep_for(2s); }(world);
+    });
+  });
+  Overheard heard(match.join());
+  match.run(2s);
+  ASSERT_EQ(match.server().count<Mover>(), 1U);
+  EXPECT_TRUE(heard.places.empty());
+  match.run(2s);
+  EXPECT_EQ(heard.places.size(), 1U);
 }
 
 TEST(PredictedBody, ASteadyTickAllocatesNothingOnTheServer) {

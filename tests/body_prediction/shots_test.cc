@@ -115,6 +115,62 @@ TEST(LagCompensation, ShotsCountAtABodyThatTheShooterPredictsAndAtOneThatItDoesN
   }
 }
 
+/// The same share at another player, who dodges 30 cm from the shooter's own long body.
+double shots_at_a_near_player(std::optional<Predict> rule) {
+  using Shooting = BodyPrediction<Mover, Trigger>;
+  const auto dodges = [](const Body& body) { return body.centre_of_mass().y > 1; };
+  const auto set_up = [&](World& world) {
+    Physics& physics = world.add<Physics>({.gravity = {0, 0, 0}});
+    Timeline& timeline = world.add<Timeline>();
+    timeline.track(&Mover::pose);
+    world.on_enter<Mover>([&](Ref<Mover> one) {
+      physics.attach(one, &Mover::pose,
+                     {one->pose.position.y > 1 ? Shape(Sphere{kTargetRadius}) : Box{999, 1, 1}});
+    });
+    const auto drive = [dodges](Body body, const Trigger& input, const Step& /*step*/) {
+      if (dodges(body)) body.set_velocity({input.x, 0, 0});
+    };
+    return std::pair(&physics, &world.add<Shooting>({&physics, &timeline, drive}));
+  };
+  int hits = 0;
+  std::vector<Placement> then;
+  std::pair<Physics*, Shooting*> served;
+  Match match(Schema().entity<Mover>("Mover").input<Trigger>("Trigger"),
+              [&](World& world) { served = set_up(world); });
+  Client& shooter = match.join();
+  Client& dodger = match.join();
+  const Shooting& shooting = *set_up(shooter).second;
+  match.run(3s);
+  World& world = match.server();
+  const Peer peer = match.peer(shooter);
+  world.spawn(Mover{}, {.owner = peer, .player = true});
+  const Ref<Mover> target =
+      world.spawn(Mover{{{0, 1.1F, 0}}}, {.owner = match.peer(dodger), .player = true});
+  if (rule) served.second->set_rule(target, *rule);
+  world.on(Stage::fixed_update, [&] {
+    const auto* shot = peer.input<Trigger>();
+    if (shot == nullptr || !shot->fire) return;
+    const QueryOptions seen{.rewound = served.second->rewind(peer, shot->seen, then)};
+    hits += served.first->raycast({shot->x, 0.6F, 0}, {0, 1, 0}, 50, seen) ? 1 : 0;
+  });
+  dodger.on(Stage::fixed_update, [&, random = Random(this_rounds(1)), speed = 8.0F]() mutable {
+    if (random.chance(1.0 / 30)) speed = -speed;
+    dodger.send_input(Trigger{.x = speed}).IgnoreError();
+  });
+  const int shots = shoot_at_random(match, shooter, rule ? 50 : 300, 1, [&] {
+    return Trigger{.x = shooting.shown(shooter.find(target.id())).value_or(Pose{}).position.x,
+                   .seen = shooting.sight()};
+  });
+  return 100.0 * hits / shots;
+}
+
+TEST(LagCompensation, ShotsCountAtANearPlayerWhoSwervesUnlessTheGameHasThatOnePredicted) {
+  EXPECT_GE(figure("shots that count at a near player, of 300, %", shots_at_a_near_player({})), 99);
+  EXPECT_LT(figure("the same with Predict::when_near, of 50, %",
+                   shots_at_a_near_player(Predict::when_near)),
+            90);
+}
+
 TEST(LagCompensation, ABodyThatSwervesAtTheEdgeOfTheWorldFailsNoQuery) {
   LocalWorld world(mover_schema());
   Physics& physics = world.add<Physics>();

@@ -26,10 +26,14 @@ struct BodyPredictionOptions {
 
 /// When clients predict a body that is not their player's.
 enum class Predict : std::uint8_t {
+  /// When it is near, unless another client owns it. Nobody can foresee that one's steering, so it
+  /// would be drawn where it never was, and shots at it would miss.
+  automatic,
+  /// Whoever owns it, as for players who shove each other and do not shoot.
   when_near,
-  /// Wherever it is, as for a ball that all are after.
+  /// Wherever it is in sight, as for a ball that all are after.
   always,
-  /// As for a player who is shot at, and whose steering nobody can foresee.
+  /// As for a target that the server's code steers.
   never,
 };
 

@@ -117,6 +117,9 @@ class Body {
 
   // For prediction and rollback. These act at once in any stage.
 
+  /// False for scenery, and for a pose that is `owner_reads` or is no field. Ask before a message
+  /// tells its state to any client but its owner.
+  [[nodiscard]] bool has_public_pose() const;
   [[nodiscard]] BodyState state() const;
   /// Wakes nothing else and is no teleport. A faulty state is refused, so it may be a peer's.
   [[nodiscard]] absl::Status set_state(const BodyState& state) const;

@@ -112,8 +112,11 @@ class Peer {
   void hide(EntityRef entity) const;
   /// Undoes `show` or `hide`.
   void reset_visibility(EntityRef entity) const;
-  /// Whether the client would see the entity from near enough. Ask before a message tells of it.
+  /// Whether the client would see the entity from near enough.
   [[nodiscard]] bool may_see(EntityRef entity) const;
+  /// Whether the rules above show it to the client now: with no margin beyond the radius, and not
+  /// before the join hooks have ended. Ask before a message tells of it.
+  [[nodiscard]] bool sees(EntityRef entity) const;
 
   void join_group(GroupId group) const;
   void leave_group(GroupId group) const;
