@@ -114,7 +114,7 @@ foreach name : [
 endforeach
 arguments = suite_arguments
 if 'physics' in layers
-  sources += files('simulate/bodies.cc')
+  sources += files('simulate/bodies.cc', 'simulate/predictions.cc')
   arguments += '-DTICKWIRE_SIMULATE_BODIES'
 endif
 sanitized = get_option('b_sanitize') != 'none'
@@ -123,7 +123,7 @@ simulate = executable(
   sources,
   cpp_args: arguments,
   include_directories: test_include,
-  dependencies: [layers['shard'], layers['client'], layers.get('physics', []), allocations_dep],
+  dependencies: [layers['shard'], layers['client'], layers.get('body_prediction', []), allocations_dep],
   override_options: joined + (sanitized ? test_options : ['optimization=1']),
 )
 test('simulate', simulate, args: '--seeds=' + (sanitized ? '25' : '200'), suite: 'simulate', timeout: 300)

@@ -105,11 +105,8 @@ class Bodies final : public Feature {
 
   void on_a_brick(Run::Where where, double rate, std::function<void(const Side&, Ref<Brick>)> act) {
     run_.add_action(where, rate, [this, action = std::move(act)](const Side& side) {
-      Ref<Brick> chosen;
-      std::uint32_t seen = 0;
-      side.world.each<Brick>([&](Ref<Brick> brick) {
-        if (physics_of(side).body(brick) && run_.random.below(++seen) == 0) chosen = brick;
-      });
+      const Ref<Brick> chosen = run_.any<Brick>(
+          side, [&](Ref<Brick> brick) { return static_cast<bool>(physics_of(side).body(brick)); });
       if (chosen) action(side, chosen);
     });
   }
@@ -221,8 +218,6 @@ class Bodies final : public Feature {
 
 }  // namespace
 
-void add_bodies(Run& run) {
-  if (run.random.chance(0.3)) run.add<Bodies>();
-}
+void add_bodies(Run& run) { run.add<Bodies>(); }
 
 }  // namespace tickwire::simulate

@@ -34,7 +34,12 @@ void add_watchers(Run& run);
 void add_calls(Run& run, Truth& truth, Writes& writes, Copies& copies);
 /// Looks for markers in the bytes that clients are sent.
 void add_eavesdropper(Run& run, Truth& truth);
-/// Rigid bodies, in some of the seeds. It is there only in a build with physics.
+
+// These two are there only in a build with physics. A seed has at most one of them.
+
+/// Rigid bodies, their joints and their transfers.
 void add_bodies(Run& run);
+/// Inputs, and the reports and the prediction of bodies.
+void add_predictions(Run& run, Truth& truth);
 
 }  // namespace tickwire::simulate

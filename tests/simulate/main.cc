@@ -59,7 +59,11 @@ Outcome play(std::uint64_t seed, Coverage& coverage, bool tracing) {
   add_calls(run, truth, writes, copies);
   add_eavesdropper(run, truth);
 #ifdef TICKWIRE_SIMULATE_BODIES
-  add_bodies(run);
+  if (run.random.chance(0.3)) {
+    add_bodies(run);
+  } else if (run.random.chance(0.3)) {
+    add_predictions(run, truth);
+  }
 #endif
   std::optional<Fault> found = run.play();
   return {std::move(found), run.transcript()};

@@ -172,7 +172,8 @@ void Run::await_rest() {
 void Run::await_silence() {
   for (const Instant end = network.now() + kRestWithin; !fault_;) {
     const auto before = std::pair(transcript_, server_stats().transport.forwarded);
-    step_for(900ms);
+    // The server corrects the pace of a client's inputs once it has timed them for four seconds.
+    step_for(std::ranges::any_of(players, &Player::sends_input) ? 4500ms : 900ms);
     await_rest();
     if (std::pair(transcript_, server_stats().transport.forwarded) == before) break;
     require(network.now() < end, Guarantee::silence,
@@ -192,7 +193,9 @@ void Run::await_silence() {
   for (const Player& player : players) {
     // Three or four keep-alives each way, and the ack of each.
     const std::uint64_t exchanged = datagrams_of(player) - datagrams[player.index];
-    require(exchanged <= 16 || !player.playing(), Guarantee::silence, "player ", player.index,
+    // And an input for each tick, with an ack of those about four times a second.
+    const std::uint64_t most = player.sends_input ? 16 + 66 + 4 : 16;
+    require(exchanged <= most || !player.playing(), Guarantee::silence, "player ", player.index,
             " exchanged ", exchanged, " datagrams in a second at rest");
   }
 }

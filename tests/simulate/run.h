@@ -79,6 +79,8 @@ struct Player {
   bool away = false;
   /// The tick in which the game sent it there.
   Tick sent_away = kNoTick;
+  /// Its inputs go on for as long as it is in the room.
+  bool sends_input = false;
   /// It runs no frame before this.
   Instant stalled_until{};
 
@@ -159,6 +161,16 @@ class Run {
   [[nodiscard]] Player* player_of(PeerId peer);
   /// Null if the one that it picks is not on the server now.
   [[nodiscard]] Player* any_peer();
+  /// One of a side's entities that `fits`, or a false handle.
+  template <typename T>
+  [[nodiscard]] Ref<T> any(const Side& side, auto fits) {
+    Ref<T> chosen;
+    std::uint32_t seen = 0;
+    side.world.each<T>([&](Ref<T> entity) {
+      if (fits(entity) && random.below(++seen) == 0) chosen = entity;
+    });
+    return chosen;
+  }
   [[nodiscard]] World& server() const { return *server_; }
   [[nodiscard]] ServerStats server_stats() const;
   /// The tick that the server commits next.

@@ -44,12 +44,7 @@ Life* Truth::find(EntityId id) {
 }
 
 Ref<Actor> Truth::any_actor(const Side& side) {
-  Ref<Actor> chosen;
-  std::uint32_t seen = 0;
-  side.world.each<Actor>([&](Ref<Actor> actor) {
-    if (side.world.holds(actor) && run_.random.below(++seen) == 0) chosen = actor;
-  });
-  return chosen;
+  return run_.any<Actor>(side, [&](Ref<Actor> actor) { return side.world.holds(actor); });
 }
 
 void Truth::note_write(Life& life, std::size_t field, std::uint64_t digest, bool released) {
