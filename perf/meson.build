@@ -57,6 +57,7 @@ executable(
   'sweep/bodies.cc',
   'sweep/cases.cc',
   'sweep/main.cc',
+  'sweep/nesting.cc',
   'sweep/stand.cc',
   dependencies: [tickwire_physics_dep, json_dep],
   override_options: joined,

@@ -93,6 +93,14 @@ class Pair {
     client_time_ += Clock::now() - handover_;
   }
 
+  /// One tick, whose client time begins with `change`.
+  void step_on_client(auto change) {
+    const Clock::time_point start = Clock::now();
+    change();
+    client_time_ += Clock::now() - start;
+    step([] {});
+  }
+
   void report(benchmark::State& state, double operations, bool right) const {
     state.counters["server_us"] = 1e6 * seconds(server_time_) / operations;
     state.counters["client_us"] = 1e6 * seconds(client_time_) / operations;
@@ -112,8 +120,12 @@ class Pair {
 template <typename Items>
 struct Holder {
   Items items;
+  int aim = 0;
 
-  void serialize(auto& ar) { tw::field(ar, "items", items); }
+  void serialize(auto& ar) {
+    tw::field(ar, "items", items);
+    tw::field(ar, "aim", aim, tw::owner_writes);
+  }
 };
 
 using Vector = std::vector<int>;
@@ -130,26 +142,49 @@ void alter(Set& items, int key) {
   if (items.erase(key) == 0) items.insert(key);
 }
 
+void alter_item(tw::Var<Vector> items, int key) {
+  const auto index = static_cast<std::size_t>(key);
+  items.set_item(index, items->at(index) + 1);
+}
+void alter_item(tw::Var<Map> items, int key) { items.set_item(key, items->at(key) + 1); }
+void alter_item(tw::Var<Set> items, int key) {
+  if (!items.erase(key)) items.insert(key);
+}
+
+enum class Author : std::uint8_t { server, server_for_an_owner, owner };
+
 /// Changes one item in each tick. Each is changed twice in a row, so that a set keeps its size.
+/// If it is watched, the side that does not write has `on_items`.
 template <typename Items>
 void change(benchmark::State& state) {
+  using T = Holder<Items>;
   const auto size = static_cast<int>(state.range(0));
-  const bool watched = state.range(1) != 0;
-  Pair pair(tw::Schema().entity<Holder<Items>>("Holder"));
-  const tw::Ref<Holder<Items>> holder = pair.server().spawn(Holder<Items>{});
+  const bool by_item = state.range(1) != 0;
+  const auto author = static_cast<Author>(state.range(2));
+  const bool watched = state.range(3) != 0;
+  const bool by_owner = author == Author::owner;
+  Pair pair(tw::Schema().entity<T>("Holder"));
+  const tw::Ref<T> holder = pair.server().spawn(T{});
   for (int key = 0; key < size; ++key) add(holder.edit()->items, key);
+  if (author != Author::server)
+    holder.set_owner(pair.peer(), by_owner ? tw::ActiveSide::owner : tw::ActiveSide::server);
   pair.settle();
+  const tw::Ref<T> copy = pair.client().template find<T>(holder.id());
   std::int64_t heard = 0;
-  if (watched) pair.client().on_items(&Holder<Items>::items, [&](auto, const auto&) { ++heard; });
+  tw::World& passive = by_owner ? pair.server() : pair.client();
+  if (watched) passive.on_items(&T::items, [&](auto, const auto&) { ++heard; });
   tw::Random random(1);
   int key = 0;
+  const auto write = [&, written = by_owner ? copy : holder] {
+    by_item ? alter_item(written.var(&T::items), key) : alter(written.edit()->items, key);
+  };
   for (bool again = false; state.KeepRunning(); again = !again) {
     if (!again) key = static_cast<int>(random.below(static_cast<std::uint32_t>(size)));
-    pair.step([&] { alter(holder.edit()->items, key); });
+    by_owner ? pair.step_on_client(write) : pair.step(write);
   }
+  pair.step([] {});
   pair.report(state, static_cast<double>(state.iterations()),
-              pair.client().template find<Holder<Items>>(holder.id())->items == holder->items &&
-                  heard == (watched ? state.iterations() : 0));
+              copy->items == holder->items && heard == (watched ? state.iterations() : 0));
 }
 
 void serve_heals(tw::World& world) {
@@ -227,8 +262,10 @@ int main(int argc, char** argv) {
   for (auto* each : {RegisterBenchmark("change/vector", change<Vector>),
                      RegisterBenchmark("change/set", change<Set>),
                      RegisterBenchmark("change/map", change<Map>)}) {
-    each->ArgsProduct({{10, 10'000}, {0, 1}});
+    each->ArgsProduct({{10, 10'000, 100'000}, {0, 1}, {0}, {0, 1}});
   }
+  // An owner's values may take 48 KiB.
+  RegisterBenchmark("change/map", change<Map>)->ArgsProduct({{500, 5'000}, {0, 1}, {1, 2}, {0, 1}});
   RegisterBenchmark("call", call)->Arg(1)->Arg(100);
   RegisterBenchmark("loopback", loopback)->Arg(60)->Iterations(200);
   RegisterBenchmark("loopback", loopback)->Arg(1000)->Iterations(1000);

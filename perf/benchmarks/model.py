@@ -15,6 +15,7 @@ COLUMNS = {
     "p99_ms": ("p99 ms", ".2f"),
     "wrong": ("wrong", ".0f"),
 }
+AUTHORS = ("", ", on a leased entity", ", by its owner")
 
 
 def title(name):
@@ -23,7 +24,8 @@ def title(name):
     if kind == "write":
         return f"write through {words[0]}, {'first of its tick' if words[2] == '1' else 'again'}"
     if kind == "change":
-        return f"one item in a {words[0]} of {int(words[1]):,}"
+        way = "an item operation" if words[2] == "1" else "edit()"
+        return f"one item in a {words[0]} of {int(words[1]):,}, by {way}{AUTHORS[int(words[3])]}"
     if kind == "call":
         return f"call and reply, {words[0]} a tick"
     return f"call and reply on loopback, {int(words[0]):,} Hz"
@@ -40,8 +42,9 @@ def model(settings):
             raise Failure(result["error_message"])
         name = title(result["name"])
         if name in rows:
-            # The same change again, with a callback on the client.
-            rows[name]["watched_us"] = result["client_us"]
+            # The same change again, with a callback on the side that does not write.
+            side = "server_us" if name.endswith(AUTHORS[2]) else "client_us"
+            rows[name]["watched_us"] = result[side]
             rows[name]["wrong"] += result["wrong"]
         else:
             rows[name] = {key: result[key] for key in COLUMNS if key in result} | {"name": name}

@@ -95,16 +95,26 @@ def sweep_http(settings):
     return Table("sweep_http: one request to the admin port", columns, rows, [GROWTH])
 
 
+def nested_objects(levels):
+    """An entity type in which each level is a struct with a field and the next level."""
+    source = "struct Level0 { void serialize(auto&) {} };\n"
+    for level in range(1, levels + 1):
+        source += f"struct Level{level} {{ int value = 0; Level{level - 1} inner;\n"
+        source += "  void serialize(auto& ar) { ar(CEREAL_NVP(value), CEREAL_NVP(inner)); } };\n"
+    return source + f'void declare(tw::Schema& s) {{ s.entity<Level{levels}>("Deep"); }}\n'
+
+
 def compile_time(settings):
     commands = json.loads((settings.build / "compile_commands.json").read_text())
     words = shlex.split(next(c for c in commands if "docs_example" in c["file"])["command"])
     words = [word for word in words[: words.index("-MD")] if word != "ccache"]
+    files = {f"{types} types": "".join(map(TYPE.format, range(types))) for types in (0, 5, 50)}
+    files |= {f"objects {levels} deep": nested_objects(levels) for levels in (2, 20, 200)}
     rows = []
-    for types in (0, 5, 50):
-        print(f"compiling {types} types", file=sys.stderr)
-        source = "#include <tickwire/tickwire.h>\nnamespace tw = tickwire;\n"
-        source += "".join(TYPE.format(number) for number in range(types))
-        row = {"name": f"{types} types"}
+    for name, body in files.items():
+        print(f"compiling {name}", file=sys.stderr)
+        source = "#include <tickwire/tickwire.h>\nnamespace tw = tickwire;\n" + body
+        row = {"name": name}
         for level in ("-O0", "-O2"):
             before = resource.getrusage(resource.RUSAGE_CHILDREN)
             command = [*words, level, "-c", "-o", "/dev/null", "-xc++", "-"]
@@ -114,7 +124,7 @@ def compile_time(settings):
             row[level] = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
         rows.append(row)
     columns = {"name": ("", "s"), "-O0": ("-O0", ".1f"), "-O2": ("-O2", ".1f")}
-    return Table("compile: CPU seconds for a file of entity types with four fields", columns, rows)
+    return Table("compile: CPU seconds for entity types of four fields, or for a deep one", columns, rows)
 
 
 BENCHMARKS = {

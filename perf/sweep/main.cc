@@ -10,7 +10,10 @@ int main(int count, char** arguments) {
   const auto nanoseconds = [](tickwire::Duration span) { return 1e9 * tickwire::to_seconds(span); };
   auto rows = nlohmann::json::array();
   bool failed = false;
-  for (const sweep::Case& each : sweep::cases()) {
+  std::vector<sweep::Case> all;
+  for (const auto some : {sweep::cases(), sweep::nesting_cases()})
+    all.insert(all.end(), some.begin(), some.end());
+  for (const sweep::Case& each : all) {
     if (std::string_view(each.name).find(word) == std::string_view::npos) continue;
     for (const int size : {each.least, 10 * each.least, 100 * each.least}) {
       try {

@@ -65,5 +65,6 @@ struct Case {
 
 std::span<const Case> cases();
 std::span<const Case> body_cases();
+std::span<const Case> nesting_cases();
 
 }  // namespace sweep

@@ -69,6 +69,8 @@ struct PartChange {
   Extent whole;
   /// What turns the last value into this one. None if only the whole will do.
   Extent edits;
+  /// If there is one, it comes in place of the whole. See `WholeValue::follow`.
+  Extent journal;
 };
 
 /// A call or a reply, on its way to clients.

@@ -24,6 +24,8 @@ constexpr std::size_t room_beside(std::size_t blocks) {
 static_assert(room_beside(kMaxEntityWords / wire::kLanes) - 64 < kMaxPayloadBytes,
               "the widest row must leave room for an entity's standing and its lease");
 
+static_assert(WholeValue::kLeastFollowed > Parts::kMaxSmallBytes);
+
 }  // namespace
 
 void Parts::remove(EntityIndex entity) {
@@ -53,9 +55,12 @@ void Parts::apply(const PartChange& change, const Batch& batch) {
   if (layout.parts()[change.part].delivery == FieldDelivery::reliable) {
     entities_.urgencies[change.entity].reliable_changed = low_half(entities_.now);
   }
-  const Bytes whole = batch.bytes_of(change.whole);
   const Bytes edits = batch.bytes_of(change.edits);
-  part.whole.assign(whole.begin(), whole.end());
+  if (change.journal.size != 0) {
+    part.whole.follow(batch.bytes_of(change.journal));
+  } else {
+    part.whole.assign(batch.bytes_of(change.whole));
+  }
   part.version = entities_.now;
   if (edits.empty()) {
     part.entries.clear();
@@ -66,7 +71,7 @@ void Parts::apply(const PartChange& change, const Batch& batch) {
   part.entries.push_back({.version = part.version, .size = edits.size()});
   append_bytes(part.log, edits);
   // A log longer than the whole is of no use. Half goes at once, so trimming is rare.
-  if (part.entries.size() <= kMaxLogEntries && part.log.size() <= 2 * whole.size()) return;
+  if (part.entries.size() <= kMaxLogEntries && part.log.size() <= 2 * part.whole.size()) return;
   const auto kept = part.entries.begin() + (std::ssize(part.entries) / 2);
   std::ptrdiff_t dropped = 0;
   for (auto entry = part.entries.begin(); entry != kept; ++entry) {
@@ -157,7 +162,7 @@ void Parts::write(const Part& part, const Plan& plan, BitWriter& out) const {
   };
   out.write(static_cast<std::uint64_t>(plan.form), kPartFormBits);
   if (plan.form != PartForm::edits) {
-    return write_change(plan.version, plan.form == PartForm::whole ? Bytes(part.whole) : Bytes());
+    return write_change(plan.version, plan.form == PartForm::whole ? part.whole.bytes() : Bytes());
   }
   const std::span entries = std::span(part.entries).subspan(plan.first_entry);
   out.write_small(static_cast<std::uint32_t>(entries.size() - 1));

@@ -12,6 +12,7 @@
 
 #include "replication/type_state.h"
 #include "replication/view.h"
+#include "schema/known_items.h"
 
 namespace tickwire::replication {
 
@@ -64,7 +65,7 @@ class Parts {
     Tick version{};
     /// The version that the first entry of the log builds on.
     Tick log_base{};
-    std::vector<std::byte> whole;
+    WholeValue whole;
     std::vector<Entry> entries;
     std::vector<std::byte> log;
   };

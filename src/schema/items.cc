@@ -2,50 +2,21 @@
 
 #include <absl/strings/str_cat.h>
 
-#include <algorithm>
-#include <cstring>
-#include <numeric>
-
 #include "schema/boxed.h"
+#include "schema/image.h"
+#include "schema/item_log.h"
 
 namespace tickwire {
 namespace {
 
-using detail::ItemEdit;
-
-/// Each edit that changes a sequence's length moves the items after it, so few may come together.
-constexpr std::size_t kMaxShiftingEdits = 64;
-
-/// How many items may have been put in or taken out at one place and still be found as such.
-constexpr std::size_t kMaxSlip = 12;
-/// The same where some were altered too, which has more cases to try.
-constexpr std::size_t kMaxUnevenSlip = 4;
-
 /// Items that are mostly null take far more memory than bytes.
 constexpr std::size_t kServerMemoryBytes = std::size_t{256} << 20U;
 
-bool equal_bytes(Bytes a, Bytes b) {
-  return a.size() == b.size() && (a.empty() || std::memcmp(a.data(), b.data(), a.size()) == 0);
-}
-
-bool sorts_before(Bytes a, Bytes b) { return std::ranges::lexicographical_compare(a, b); }
-
-/// The most items, up to `most`, for which `same(count)` holds.
-template <typename Same>
-std::size_t longest(std::size_t most, Same same) {
-  std::size_t found = 0;
-  // Long steps first, so that nearly all the bytes are compared in bulk.
-  for (std::size_t step = 256; step > 0; step /= 16) {
-    while (found + step <= most && same(found, found + step)) found += step;
-  }
-  return found;
-}
+}  // namespace
 
 void append_edit(std::vector<std::byte>& out, const ItemEdit& edit) {
   for (const std::size_t number : {edit.at, edit.removed, edit.added}) append_varint(out, number);
 }
-
-}  // namespace
 
 absl::Status save_into(std::vector<std::byte>& bytes, std::size_t limit,
                        absl::FunctionRef<void(BitOutputArchive&)> save) {
@@ -110,14 +81,31 @@ std::size_t default_size(const detail::MessageType& type, std::vector<std::strin
   return status.ok() ? bytes.size() : 0;
 }
 
+absl::Status Items::save_with(const Field& field,
+                              absl::FunctionRef<void(const detail::ItemWriter&)> write) {
+  stride_ = static_cast<std::uint8_t>(field.shape.codec->ends_per_item);
+  flat_ = {};
+  absl::Status status = save_into(bytes_, kMaxValueBytes, [&](BitOutputArchive& ar) {
+    ar.clamps = ar.within_field = true;
+    ends_.clear();
+    write({ar, ends_, &flat_});
+    clamped_ = ar.clamped;
+  });
+  count_ = flat_.item != 0 ? bytes_.size() / flat_.item : ends_.size() / stride_;
+  if (!status.ok()) clear_like(*this);
+  return status;
+}
+
 absl::Status Items::save(const Field& field, const std::byte* object, std::size_t likely_size) {
   bytes_.resize(likely_size);
-  stride_ = field.shape.codec->ends_per_item;
-  return save_into(bytes_, kMaxValueBytes, [&](BitOutputArchive& ar) {
-    ar.clamps = true;
-    ends_.clear();
-    field.shape.codec->save(*field.shape.codec, object + field.offset, field.options, {ar, ends_});
-    clamped_ = ar.clamped;
+  return save_with(field, [&](const detail::ItemWriter& out) {
+    field.shape.codec->save(*field.shape.codec, object + field.offset, field.options, out);
+  });
+}
+
+absl::Status Items::save_one(const Field& field, const std::byte* item) {
+  return save_with(field, [&](const detail::ItemWriter& out) {
+    field.shape.codec->save_one(item, field.options, out);
   });
 }
 
@@ -126,121 +114,38 @@ void Items::append_whole(const Field& field, std::vector<std::byte>& out) const 
   append_bytes(out, bytes_);
 }
 
-std::span<const ItemDiffer::Run> ItemDiffer::compare(const Field& field, const Items& was,
-                                                     const Items& now) {
-  runs_.clear();
-  // An item says where it ends, so the same bytes are the same items.
-  const std::size_t common = std::min(was.count(), now.count());
-  const std::size_t head = longest(common, [&](std::size_t first, std::size_t end) {
-    return equal_bytes(was.items(first, end), now.items(first, end));
-  });
-  const std::size_t tail = longest(common - head, [&](std::size_t first, std::size_t end) {
-    return equal_bytes(was.items(was.count() - end, was.count() - first),
-                       now.items(now.count() - end, now.count() - first));
-  });
-  const Run middle{.was = head,
-                   .removed = was.count() - head - tail,
-                   .now = head,
-                   .added = now.count() - head - tail};
-  if (field.shape.kind == FieldKind::keyed) {
-    compare_by_key(was, now, middle);
-  } else {
-    compare_in_order(was, now, middle);
-  }
-  return runs_;
+void Items::clear_like(const Items& other) {
+  bytes_.clear();
+  ends_.clear();
+  flat_ = other.flat_;
+  count_ = 0;
+  stride_ = other.stride_;
 }
 
-// At a difference it looks for the nearest place where two items in a row agree again.
-void ItemDiffer::compare_in_order(const Items& was, const Items& now, const Run& middle) {
-  const std::size_t was_end = middle.was + middle.removed;
-  const std::size_t now_end = middle.now + middle.added;
-  const auto agree = [&](std::size_t i, std::size_t j) {
-    if (i > was_end || j > now_end) return false;
-    const std::size_t count = std::min({std::size_t{2}, was_end - i, now_end - j});
-    return count == 0 ? i == was_end && j == now_end
-                      : equal_bytes(was.items(i, i + count), now.items(j, j + count));
-  };
-  const auto slip_at = [&](std::size_t i, std::size_t j) -> std::optional<Run> {
-    for (std::size_t slip = 1; slip <= kMaxSlip; ++slip) {
-      for (const Run run : {Run{i, slip, j, slip}, Run{i, slip, j, 0}, Run{i, 0, j, slip}}) {
-        if (agree(i + run.removed, j + run.added)) return run;
-      }
-      for (std::size_t fewer = 1; fewer < slip && slip <= kMaxUnevenSlip; ++fewer) {
-        for (const Run run : {Run{i, slip, j, fewer}, Run{i, fewer, j, slip}}) {
-          if (agree(i + run.removed, j + run.added)) return run;
-        }
-      }
-    }
-    // One long stretch may account for the whole difference in length.
-    const std::size_t both = std::min(was_end - i, now_end - j);
-    const Run rest{i, was_end - i - both, j, now_end - j - both};
-    if (rest.removed + rest.added > 0 && agree(i + rest.removed, j + rest.added)) return rest;
-    return std::nullopt;
-  };
-  std::size_t i = middle.was;
-  std::size_t j = middle.now;
-  while (i < was_end || j < now_end) {
-    const std::size_t both = std::min(was_end - i, now_end - j);
-    if (both > 0 && equal_bytes(was.item(i), now.item(j))) {
-      ++i, ++j;
-      continue;
-    }
-    const std::size_t step = std::min(both, kMaxSlip);
-    const Run run = both == 0 ? Run{i, was_end - i, j, now_end - j}
-                              : slip_at(i, j).value_or(Run{i, step, j, step});
-    runs_.push_back(run);
-    i += run.removed;
-    j += run.added;
+void Items::append(const Items& from, std::size_t first, std::size_t end) {
+  if (flat_.item == 0) {
+    const auto shift = static_cast<std::uint32_t>(bytes_.size() - from.start(first));
+    for (std::size_t i = first * stride_; i < end * stride_; ++i)
+      ends_.push_back(from.ends_[i] + shift);
   }
+  append_bytes(bytes_, from.items(first, end));
+  count_ += end - first;
 }
 
-void ItemDiffer::compare_by_key(const Items& was, const Items& now, const Run& middle) {
-  const auto sort = [](const Items& items, std::size_t first, std::size_t count,
-                       std::vector<std::uint32_t>& order) {
-    order.resize(count);
-    std::iota(order.begin(), order.end(), static_cast<std::uint32_t>(first));
-    std::ranges::sort(order, sorts_before, [&](std::uint32_t i) { return items.key(i); });
-  };
-  sort(was, middle.was, middle.removed, was_order_);
-  sort(now, middle.now, middle.added, now_order_);
-  auto i = was_order_.begin();
-  auto j = now_order_.begin();
-  while (i != was_order_.end() || j != now_order_.end()) {
-    if (j == now_order_.end() ||
-        (i != was_order_.end() && sorts_before(was.key(*i), now.key(*j)))) {
-      runs_.push_back({.was = *i++, .removed = 1});
-    } else if (i == was_order_.end() || sorts_before(now.key(*j), was.key(*i))) {
-      runs_.push_back({.now = *j++, .added = 1});
-    } else {
-      if (!equal_bytes(was.item(*i), now.item(*j))) runs_.push_back({*i, 1, *j, 1});
-      ++i, ++j;
-    }
+void Items::append(Bytes item, std::size_t key_size) {
+  if (flat_.item == 0) {
+    if (stride_ == 2) ends_.push_back(static_cast<std::uint32_t>(bytes_.size() + key_size));
+    ends_.push_back(static_cast<std::uint32_t>(bytes_.size() + item.size()));
   }
+  append_bytes(bytes_, item);
+  ++count_;
 }
 
-bool ItemDiffer::append_edits(const Field& field, const Items& was, const Items& now,
-                              std::vector<std::byte>& out) const {
-  const std::size_t start = out.size();
-  const auto count = [&](auto test) {
-    return static_cast<std::size_t>(std::ranges::count_if(runs_, test));
-  };
-  if (field.shape.kind == FieldKind::keyed) {
-    const std::size_t removed = count([](const Run& run) { return run.added == 0; });
-    append_edit(out, {.removed = removed, .added = runs_.size() - removed});
-    for (const Run& run : runs_) {
-      if (run.added == 0) append_bytes(out, was.key(run.was));
-    }
-    for (const Run& run : runs_) append_bytes(out, now.items(run.now, run.now + run.added));
-  } else if (field.shape.kind == FieldKind::sequence &&
-             count([](const Run& run) { return run.added != run.removed; }) <= kMaxShiftingEdits) {
-    for (const Run& run : runs_) {
-      append_edit(out, {.at = run.now, .removed = run.removed, .added = run.added});
-      append_bytes(out, now.items(run.now, run.now + run.added));
-    }
-  }
-  if (out.size() - start >= now.bytes().size()) out.resize(start);
-  return out.size() > start;
+void Items::append_image(std::vector<std::byte>& out) const {
+  image::append(out, bytes_, ends_, flat_, count_, stride_);
 }
+
+void Items::read_image(BitReader& in) { image::read(in, bytes_, ends_, flat_, count_, stride_); }
 
 absl::Status apply_whole(const Field& field, Bytes whole, Source source, std::byte* object) {
   return load_from(whole, [&](BitInputArchive& ar) {
@@ -252,15 +157,31 @@ absl::Status apply_whole(const Field& field, Bytes whole, Source source, std::by
 }
 
 absl::Status apply_edits(const Field& field, Bytes edits, Source source, std::byte* object) {
+  return apply_and_log(field, edits, source, object, nullptr);
+}
+
+absl::Status apply_and_log(const Field& field, Bytes edits, Source source, std::byte* object,
+                           ItemLog* log) {
+  if (log != nullptr) log->reset(field);
   return load_from(edits, [&](BitInputArchive& ar) {
     if (source == Source::server) ar.allow_memory(kServerMemoryBytes);
     for (std::size_t shifting = 0; ar.bits().bits_left() > 0;) {
       BitReader& in = ar.bits();
-      const ItemEdit edit{in.read_varint(), in.read_varint(), in.read_varint()};
+      const ItemEdit edit{.at = in.read_varint(),
+                          .removed = in.read_varint(),
+                          .added = in.read_varint(),
+                          .log = log};
       shifting += edit.added != edit.removed ? 1 : 0;
       if (shifting > kMaxShiftingEdits) return ar.fail(WireError::out_of_range);
       field.shape.codec->apply(*field.shape.codec, object + field.offset, field.options, edit, ar);
     }
+  });
+}
+
+absl::Status load_own(Bytes item, absl::FunctionRef<void(BitInputArchive&)> load) {
+  return load_from(item, [&](BitInputArchive& ar) {
+    ar.allow_memory(kServerMemoryBytes);
+    load(ar);
   });
 }
 

@@ -1,5 +1,7 @@
 #include "schema/layout.h"
 
+#include <algorithm>
+
 namespace tickwire {
 
 Layout::Layout(const EntityType& type)
@@ -16,6 +18,10 @@ Layout::Layout(const EntityType& type)
     varying_.push_back(index);
     parts_.push_back({.readers = options.readers, .delivery = options.delivery, .field = index});
   }
+}
+
+std::size_t Layout::place_of(std::size_t field) const {
+  return static_cast<std::size_t>(std::ranges::lower_bound(varying_, field) - varying_.begin());
 }
 
 }  // namespace tickwire

@@ -41,6 +41,8 @@ class Layout {
   [[nodiscard]] const Table<PartIndex, Part>& parts() const { return parts_; }
   /// The fields that vary in size, in the order of their parts.
   [[nodiscard]] std::span<const std::size_t> varying() const { return varying_; }
+  /// The place among them of a field that is one.
+  [[nodiscard]] std::size_t place_of(std::size_t field) const;
   static PartIndex part_of_varying(std::size_t place) {
     return static_cast<PartIndex>(static_cast<std::size_t>(PartIndex::first_field) + place);
   }

@@ -95,10 +95,15 @@ absl::Status SendOptions::validate() const {
 }
 
 void detail::FieldLister::enter(const char* name) {
-  Level& outer = path_.back();
-  std::string own = name != nullptr ? name : std::to_string(outer.members);
-  ++outer.members;
-  path_.push_back({.name = outer.name.empty() ? std::move(own) : outer.name + "." + own});
+  const std::size_t number = path_.back().members++;
+  path_.push_back({.outer_size = name_.size()});
+  if (!name_.empty()) name_ += '.';
+  name_ += name != nullptr ? name : std::to_string(number);
+}
+
+void detail::FieldLister::leave() {
+  name_.resize(path_.back().outer_size);
+  path_.pop_back();
 }
 
 void detail::FieldLister::leaf(const std::byte* address, const FieldShape& shape,
@@ -106,8 +111,7 @@ void detail::FieldLister::leaf(const std::byte* address, const FieldShape& shape
   // As numbers, because a faulty `serialize` may pass an address in another object.
   const std::size_t offset =
       reinterpret_cast<std::uintptr_t>(address) - reinterpret_cast<std::uintptr_t>(prototype_);
-  fields_.push_back(
-      {.name = path_.back().name, .offset = offset, .shape = shape, .options = options});
+  fields_.push_back({.name = name_, .offset = offset, .shape = shape, .options = options});
 }
 
 Schema& Schema::add(EntityType type) {

@@ -2,6 +2,7 @@
 
 #include <absl/strings/str_cat.h>
 
+#include <algorithm>
 #include <string>
 
 #include "wire/exactly.h"
@@ -58,6 +59,20 @@ unsigned component_bits(const RotationQuantiser& quantiser) {
 
 }  // namespace
 
+bool detail::PressFilter::filter(bool pressed) {
+  constexpr std::uint32_t kLast = 1U << 31U;
+  pressed = (pressed && !muted) || (carried & next & ~kLast) != 0;
+  if (pressed) seen |= next;
+  if (next != kLast) next <<= 1U;
+  return pressed;
+}
+
+void detail::BitArchiveState::fail(WireError error) {
+  if (error_ != WireError::none) return;
+  error_ = error;
+  failed_field_ = field_;
+}
+
 absl::Status detail::BitArchiveState::status() const {
   if (error_ == WireError::none) return absl::OkStatus();
   std::string message = describe(error_);
@@ -82,6 +97,15 @@ void BitOutputArchive::add_outline(const char* kind, std::size_t bits,
                     exactly(options.range.high));
   }
   if (options.step != 0) absl::StrAppend(&text, " by ", exactly(options.step));
+}
+
+void BitOutputArchive::outline_run(const char* kind, std::size_t bits, std::size_t count) {
+  for (; count > 0; --count) add_outline(kind, bits, {});
+}
+
+void BitOutputArchive::out_of_range() {
+  clamped = true;
+  if (!clamps) fail(WireError::out_of_range);
 }
 
 template <typename Real>

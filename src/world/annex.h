@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <vector>
 
-#include "schema/items.h"
 #include "tickwire/world/world.h"
 #include "world/fixed_row.h"
+#include "world/sent_items.h"
 
 namespace tickwire::detail {
 
@@ -76,7 +76,7 @@ struct Annex {
   std::vector<std::uint32_t> releases;
   std::vector<bool> released;
   /// What this side last sent of the fields that vary in size, and of the others.
-  std::vector<Items> items;
+  std::vector<SentItems> items;
   FixedRow row;
 
   /// By field, how many changes have come since a task first waited for one.

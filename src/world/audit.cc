@@ -11,12 +11,13 @@ void report_unmarked(Record& record, FixedRow& sent) {
   std::size_t place = 0;
   for (std::size_t index = 0; index < store.type.fields.size(); ++index) {
     const Field& field = store.type.fields[index];
-    const Items* items = field.shape.varies() ? &store.annex(record).items[place++] : nullptr;
+    SentItems* items = field.shape.varies() ? &store.annex(record).items[place++] : nullptr;
     if (field.options.detection == manual || !(core.is_authority() || Core::writes(record, field)))
       continue;
     const bool differs =
-        items == nullptr ? row.differs(sent, index)
-                         : core.fields.scan(field, store.value_of(record), *items).value_or(false);
+        items == nullptr
+            ? row.differs(sent, index)
+            : core.fields.scan(field, store.value_of(record), items->known.get()).value_or(false);
     if (!differs) continue;
     store.report(index, record.id, [] {
       return std::string(

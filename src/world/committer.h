@@ -60,7 +60,7 @@ class Committer {
   void hold_back_manual(std::span<Record* const> records, wire::Block* rows);
   void commit_parts(Record& record, replication::Batch& batch);
   void commit_owner_row(Record& record, replication::Batch& batch);
-  void commit_varying(Record& record, std::size_t place, replication::Batch& batch);
+  void commit_varying(Record& record, std::size_t place, bool deep, replication::Batch& batch);
 
   Store* store_;
   std::vector<wire::Block> last_rows_;

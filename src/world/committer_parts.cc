@@ -2,22 +2,28 @@
 
 #include <absl/strings/str_cat.h>
 
+#include "world/authority.h"
 #include "world/committer.h"
 #include "world/letter.h"
 
 namespace tickwire::detail {
 namespace {
 
+template <typename Append>
+replication::Extent add_bytes(replication::Batch& batch, Append append) {
+  const std::size_t start = batch.bytes.size();
+  append(batch.bytes);
+  return {start, batch.bytes.size() - start};
+}
+
 /// Adds a part to the batch, with what `append` adds to its bytes as the whole.
 template <typename Append>
 replication::PartChange& add_part(replication::Batch& batch, const Record& record, PartIndex part,
                                   Append append) {
-  const std::size_t start = batch.bytes.size();
-  append(batch.bytes);
   return batch.parts.emplace_back(
       replication::PartChange{.entity = replication::EntityIndex{record.index},
                               .part = part,
-                              .whole = {start, batch.bytes.size() - start}});
+                              .whole = add_bytes(batch, append)});
 }
 
 void append_releases(const EntityType& type, const Annex& annex, Readers readers,
@@ -49,9 +55,9 @@ void Committer::commit_parts(Record& record, replication::Batch& batch) {
   commit_if(annex.owner_releases_changed, PartIndex::owner_releases,
             [&](Out& out) { append_releases(store_->type, annex, Readers::owner, out); });
   if (store_->layout.has_owner_row()) commit_owner_row(record, batch);
-  if (std::exchange(annex.was_deep, false) || record.state == Record::State::deep) {
-    for (std::size_t place = 0; place < annex.items.size(); ++place)
-      commit_varying(record, place, batch);
+  const bool deep = std::exchange(annex.was_deep, false) || record.state == Record::State::deep;
+  for (std::size_t place = 0; place < annex.items.size(); ++place) {
+    if (deep || annex.items[place].written()) commit_varying(record, place, deep, batch);
   }
   annex.urgent = false;
   if (batch.parts.size() != before) record.tick = batch.tick;
@@ -80,31 +86,40 @@ void Committer::commit_owner_row(Record& record, replication::Batch& batch) {
   });
 }
 
-void Committer::commit_varying(Record& record, std::size_t place, replication::Batch& batch) {
+void Committer::commit_varying(Record& record, std::size_t place, bool deep,
+                               replication::Batch& batch) {
+  using Out = std::vector<std::byte>;
   ServerAnnex& annex = annex_of(record);
   const std::size_t index = store_->layout.varying()[place];
   const Field& field = store_->type.fields[index];
   if (is_held_back(record, annex, field, index)) return;
   Fields& fields = store_->core.fields;
-  Items& last = annex.items[place];
-  const absl::StatusOr<bool> changed = fields.scan(field, store_->value_of(record), last);
-  if (!changed.ok()) {
+  SentItems& sent = annex.items[place];
+  // A tap is shown the whole of each value that changes.
+  const bool compare = deep || !store_->core.authority("a commit").wiretaps.empty();
+  const absl::StatusOr<Fields::Change> change =
+      fields.find_change(field, store_->value_of(record), sent, compare);
+  if (!change.ok()) {
+    sent.forget_writes(false);
     return store_->report(index, annex.id, [&] {
       return absl::StrCat("cannot be sent, so clients keep its last good value: ",
-                          changed.status().message());
+                          change.status().message());
     });
   }
-  if (fields.scanned().clamped()) store_->report({.field = index}, annex.id);
-  if (!*changed && !record.fresh) return;
-  replication::PartChange& part =
-      add_part(batch, record, Layout::part_of_varying(place),
-               [&](std::vector<std::byte>& out) { fields.scanned().append_whole(field, out); });
-  const std::size_t start = batch.bytes.size();
-  // With no items last time, there may have been no last time.
-  if (last.count() != 0 && fields.append_edits(field, last, batch.bytes)) {
-    part.edits = {start, batch.bytes.size() - start};
+  if (change->clamped) store_->report({.field = index}, annex.id);
+  if (change->any || record.fresh) {
+    const bool followed = std::exchange(sent.followed, change->log != nullptr);
+    replication::PartChange& part =
+        add_part(batch, record, Layout::part_of_varying(place), [&](Out& out) {
+          if (change->log == nullptr) fields.scanned().append_whole(field, out);
+        });
+    part.edits = add_bytes(batch, [&](Out& out) { append_bytes(out, change->edits); });
+    part.journal = add_bytes(batch, [&](Out& out) {
+      if (change->log == nullptr) return;
+      WholeValue::append_journal(followed ? nullptr : &sent.known.get(), *change->log, out);
+    });
   }
-  last = fields.scanned();
+  fields.note_sent(*change, sent);
 }
 
 }  // namespace tickwire::detail

@@ -155,6 +155,7 @@ Leases::Verdict Leases::read_changes(Record& record, Guest& from, Tenancy& tenan
   std::byte* proposed = tenancy.accepted.get();
   changed_.assign(fields.size(), false);
   released_.assign(fields.size(), false);
+  edits_.assign(fields.size(), {});
 
   // A field whose lanes are the server's own keeps the server's exact value.
   FixedRow& row = rows_[store.index];
@@ -189,13 +190,17 @@ Leases::Verdict Leases::read_values(Record& record, Guest& from, Tenancy& tenanc
   const bool any = in.bits_left() > 0;
   std::size_t held = 0;
   if (any || checks_[store.index] != nullptr) {
-    for (const Items& items : annex.items) held += items.bytes().size();
+    for (const SentItems& sent : annex.items) held += sent.known.size();
   }
   const std::size_t work = std::min(held, kMaxOwnerValueBytes) + (in.bits_left() / 8);
   const double cost = kProposalBytes + static_cast<double>(work);
   if (!from.writes.take(cost, {kWriteBytesPerSecond, kWriteBurstBytes},
                         authority_.scheduler.now())) {
     return Verdict::refused;
+  }
+  std::size_t total = 0;
+  for (const std::size_t index : any ? store.layout.varying() : std::span<const std::size_t>()) {
+    if (annex.lease.covers(store.type.fields[index])) total += tenancy.agreed.items(index).size();
   }
   while (in.bits_left() > 0) {
     const std::uint64_t word = in.read_varint();
@@ -205,14 +210,19 @@ Leases::Verdict Leases::read_values(Record& record, Guest& from, Tenancy& tenanc
     const Field& field = store.type.fields[index];
     if (!field.shape.varies() || !annex.lease.covers(field)) return Verdict::malformed;
     changed_[index] = true;
+    if (word % 2 == 1 && logs_edits(field)) {
+      if (!apply_and_log(field, bytes, Source::client, proposed, &log_).ok() || !log_.status().ok())
+        return Verdict::refused;
+      edits_[index] = bytes;
+      total += static_cast<std::size_t>(log_.added_bytes());
+      continue;
+    }
     const auto apply_change = word % 2 == 1 ? apply_edits : apply_whole;
-    if (!apply_change(field, bytes, Source::client, proposed).ok()) return Verdict::refused;
-  }
-  std::size_t total = 0;
-  for (const std::size_t index : any ? store.layout.varying() : std::span<const std::size_t>()) {
-    if (!annex.lease.covers(store.type.fields[index])) continue;
-    if (!measured_.save(store.type.fields[index], proposed).ok()) return Verdict::refused;
-    total += measured_.bytes().size();
+    if (!apply_change(field, bytes, Source::client, proposed).ok() ||
+        !measured_.save(field, proposed).ok()) {
+      return Verdict::refused;
+    }
+    total += measured_.bytes().size() - tenancy.agreed.items(index).size();
   }
   return total <= kMaxOwnerValueBytes ? Verdict::accepted : Verdict::refused;
 }
@@ -245,17 +255,28 @@ Leases::Verdict Leases::run_check(Record& record, const Guest& from, Tenancy& te
 void Leases::apply(Record& record, Tenancy& tenancy, bool all_fields) {
   const Store& store = Store::of(record);
   ServerAnnex& annex = authority_.server_annex(record);
+  // The check may have altered the proposal, or written to the entity itself.
+  const bool as_proposed = !all_fields && record.state != Record::State::deep;
   each_leased(store, annex.lease, [&](const Field& field, std::size_t index) {
     if (released_[index]) {
       authority_.watch.force(record, index);
       authority_.release(record, index);
     }
     if (!changed_[index] && !all_fields) return;
+    annex.released[index] = true;
+    authority_.touch(record, Record::State::dirty);
+    SentItems* sent = field.shape.varies() ? &annex.items[store.layout.place_of(index)] : nullptr;
+    if (sent != nullptr && as_proposed && !edits_[index].empty() &&
+        authority_.watch.apply(record, index, edits_[index], Source::client, &log_).ok() &&
+        log_.status().ok()) {
+      KnownItems& agreed = tenancy.agreed.items(index);
+      sent->note(field, agreed.count(), log_);
+      return agreed.follow(log_);
+    }
     authority_.watch.before(record, index);
     authority_.fields.copy(field, tenancy.accepted.get(), store.value_of(record));
     tenancy.agreed.take(authority_.fields, store.type, index, store.value_of(record));
-    annex.released[index] = true;
-    authority_.touch(record, field.shape.varies() ? Record::State::deep : Record::State::dirty);
+    if (sent != nullptr) sent->mark();
   });
 }
 

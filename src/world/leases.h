@@ -63,6 +63,9 @@ class Leases {
   /// Of the proposal at hand, by field.
   std::vector<bool> changed_;
   std::vector<bool> released_;
+  /// None unless the field came as edits that can be logged.
+  std::vector<Bytes> edits_;
+  ItemLog log_;
   std::vector<FieldFault> faults_;
   Items measured_;
   Imprint offered_;

@@ -21,6 +21,7 @@ sources = files(
   'mirror_store.cc',
   'peer.cc',
   'proposer.cc',
+  'sent_items.cc',
   'store.cc',
   'viewpoints.cc',
   'watch.cc',

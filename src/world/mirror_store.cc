@@ -190,19 +190,21 @@ bool Mirror::store_releases(Record& record, Readers readers, PartForm form, Byte
 bool Mirror::store_field(Record& record, std::size_t index, PartForm form, Bytes bytes) {
   Store& store = Store::of(record);
   const Field& field = store.type.fields[index];
-  if (record.state == Record::State::passive) {
-    watch.before(record, index);
-  } else if (std::vector<std::size_t>& arrived = annex_of(record).arrived_fields;
-             arrived.empty() || arrived.back() != index) {
-    arrived.push_back(index);
-  }
+  const bool passive = record.state == Record::State::passive;
   std::byte* value = destination(record);
-  if (form == PartForm::reset) {
-    fields.copy(field, store.default_value(), value);
-    return true;
+  absl::Status status;
+  if (form == PartForm::edits) {
+    status = passive ? watch.apply(record, index, bytes, Source::server)
+                     : apply_edits(field, bytes, Source::server, value);
+  } else {
+    if (passive) watch.before(record, index);
+    if (form == PartForm::whole) status = apply_whole(field, bytes, Source::server, value);
+    if (form == PartForm::reset) fields.copy(field, store.default_value(), value);
   }
-  const absl::Status status =
-      (form == PartForm::whole ? apply_whole : apply_edits)(field, bytes, Source::server, value);
+  if (!passive && status.ok()) {
+    proposer.take_arrival(record, index,
+                          form == PartForm::edits ? std::optional(bytes) : std::nullopt);
+  }
   if (!status.ok()) {
     store.report(index, id_of(record),
                  [&] { return "cannot be read: " + std::string(status.message()); });

@@ -61,8 +61,8 @@ void Proposer::set_lease(Record& record, const Lease& lease) {
   annex.items.resize(store.layout.varying().size());
   for (std::size_t place = 0; place < annex.items.size(); ++place) {
     const Field& field = fields[store.layout.varying()[place]];
-    if (!lease.covers(field) || !annex.items[place].save(field, store.value_of(record)).ok())
-      annex.items[place] = {};
+    annex.items[place] = {};
+    if (lease.covers(field)) annex.items[place].restart(field, store.value_of(record));
   }
   Tenure& tenure = *annex.tenure;
   tenure.written = tenure.unchecked = State::clean;
@@ -102,6 +102,20 @@ void Proposer::unlist(Tenure& tenure) {
   busy_[*place] = busy_.back();
   busy_.pop_back();
   if (*place != busy_.size()) copy_annex(*busy_[*place]).tenure->listed_at = place;
+}
+
+void Proposer::take_arrival(Record& record, std::size_t index, std::optional<Bytes> edits) {
+  CopyAnnex& annex = copy_annex(record);
+  const Field& field = Store::of(record).type.fields[index];
+  if (annex.lease.covers(field) || std::ranges::count(annex.arrived_fields, index) != 0) return;
+  // Unless it may have been written, the entity's collection is what the edits were made for.
+  if (edits && logs_edits(field) && annex.tenure->unchecked != State::deep &&
+      mirror_.watch.apply(record, index, *edits, Source::server, &log_).ok() &&
+      log_.status().ok()) {
+    annex.tenure->taken.items(index).follow(log_);
+  } else {
+    annex.arrived_fields.push_back(index);
+  }
 }
 
 void Proposer::refresh(Record& record) {
@@ -189,7 +203,7 @@ void Proposer::propose(Record& record, bool settle) {
   changes_.clear();
   const Change fixed = append_fixed(record);
   const bool released = append_releases(record);
-  const bool varied = annex.tenure->written == State::deep && append_varying(record);
+  const bool varied = append_varying(record);
   annex.tenure->written = State::clean;
   annex.released.assign(annex.released.size(), false);
   const bool reliably = settle || released || varied || fixed == Change::reliable;
@@ -231,35 +245,43 @@ bool Proposer::append_varying(Record& record) {
   Store& store = Store::of(record);
   CopyAnnex& annex = copy_annex(record);
   Fields& fields = mirror_.fields;
+  bool compare = annex.tenure->written == State::deep;
+  if (!compare && std::ranges::none_of(annex.items, &SentItems::written)) return false;
+  // A value that was withheld may fit, now that another has changed.
+  compare |= std::exchange(annex.tenure->withheld, false);
   std::size_t total = 0;
-  for (const Items& items : annex.items) total += items.bytes().size();
+  for (const SentItems& sent : annex.items) total += sent.known.size();
   const std::size_t start = changes_.size();
-  annex.tenure->withheld = false;
   for (std::size_t place = 0; place < annex.items.size(); ++place) {
     const std::size_t index = store.layout.varying()[place];
     const Field& field = store.type.fields[index];
-    if (!may_send(annex, field, index)) continue;
-    Items& last = annex.items[place];
-    absl::StatusOr<bool> changed = fields.scan(field, store.value_of(record), last);
-    const std::size_t grown = total - last.bytes().size() + fields.scanned().bytes().size();
-    if (changed.value_or(false) && grown > kMaxOwnerValueBytes) {
-      changed = absl::InvalidArgumentError(absl::StrCat("the owner's values would take ", grown,
-                                                        " bytes, and the limit is ",
-                                                        kMaxOwnerValueBytes));
+    SentItems& sent = annex.items[place];
+    if (!may_send(annex, field, index) || !(compare || sent.written())) continue;
+    absl::StatusOr<Fields::Change> change =
+        fields.find_change(field, store.value_of(record), sent, compare);
+    const bool any = change.ok() && change->any;
+    const std::size_t grown = any ? total - sent.known.size() + change->size : total;
+    if (any && grown > kMaxOwnerValueBytes) {
+      change = absl::InvalidArgumentError(absl::StrCat("the owner's values would take ", grown,
+                                                       " bytes, and the limit is ",
+                                                       kMaxOwnerValueBytes));
     }
-    if (!changed.ok()) {
+    if (!change.ok()) {
+      sent.forget_writes(false);
       annex.tenure->withheld = true;
       store.report(index, annex.id,
-                   [&] { return absl::StrCat("cannot be sent: ", changed.status().message()); });
+                   [&] { return absl::StrCat("cannot be sent: ", change.status().message()); });
+      continue;
     }
-    if (!changed.value_or(false)) continue;
-    if (fields.scanned().clamped()) store.report({.field = index}, annex.id);
-    value_.clear();
-    const bool edits = last.count() != 0 && fields.append_edits(field, last, value_);
-    if (!edits) fields.scanned().append_whole(field, value_);
-    append_numbers(changes_, (2 * index) + (edits ? 1 : 0), value_.size());
-    append_bytes(changes_, value_);
-    last = fields.scanned();
+    if (any) {
+      if (change->clamped) store.report({.field = index}, annex.id);
+      const bool edits = !change->edits.empty();
+      value_.assign(change->edits.begin(), change->edits.end());
+      if (!edits) fields.scanned().append_whole(field, value_);
+      append_numbers(changes_, (2 * index) + (edits ? 1 : 0), value_.size());
+      append_bytes(changes_, value_);
+    }
+    fields.note_sent(*change, sent);
     total = grown;
   }
   return changes_.size() != start;

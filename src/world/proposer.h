@@ -58,6 +58,9 @@ class Proposer {
 
   /// Gives the entity the server's values, and has the client write it under `lease`, if any.
   void set_lease(Record& record, const Lease& lease);
+  /// A field that varies in size has changed among the server's values, by `edits` if any are
+  /// given.
+  void take_arrival(Record& record, std::size_t index, std::optional<Bytes> edits);
   /// Copies to the entity what has arrived for the fields that the client does not write.
   void refresh(Record& record);
   void forget(Record& record);
@@ -95,6 +98,7 @@ class Proposer {
   std::vector<std::byte> changes_;
   std::vector<std::byte> value_;
   std::vector<std::byte> letter_;
+  ItemLog log_;
 };
 
 }  // namespace tickwire::detail

@@ -82,7 +82,7 @@ void Wiretap::add_annex(Address entity, const Store& store, const Record& record
   for (std::size_t place = 0; place < annex.items.size(); ++place) {
     const auto field = static_cast<std::uint32_t>(store.layout.varying()[place]);
     const std::size_t start = commit_.bytes.size();
-    annex.items[place].append_whole(store.type.fields[field], commit_.bytes);
+    annex.items[place].known.get().append_whole(store.type.fields[field], commit_.bytes);
     // One that could never be saved has no bytes.
     if (const std::size_t size = commit_.bytes.size() - start; size != 0)
       changes.values.push_back({entity.seat, field, {start, size}});

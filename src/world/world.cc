@@ -101,15 +101,8 @@ void World::watch(const ValueType& type, detail::Reach member, detail::ChangeCal
 }
 
 void World::watch_items(const ValueType& type, detail::Reach member,
-                        detail::ChangeCallback callback) {
-  const detail::Store& store = core_->store_of(type);
-  store.each_field(member, [&](std::size_t index) {
-    const Field& field = store.type.fields[index];
-    if (field.shape.kind == FieldKind::sequence || field.shape.kind == FieldKind::keyed) return;
-    throw UsageError("field " + quote(field.name) + " of entity type " + quote(store.type.name) +
-                     " is not sent item by item: use on_change");
-  });
-  watch(type, member, std::move(callback));
+                        detail::ItemCallback callback) {
+  core_->watch.add_items(core_->store_of(type), member, std::move(callback));
 }
 
 Binding World::add_binding(std::function<bool()> sync) {

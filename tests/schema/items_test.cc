@@ -7,6 +7,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "schema/item_differ.h"
 #include "tickwire/base/random.h"
 
 namespace tickwire::items_test {

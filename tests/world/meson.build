@@ -2,6 +2,7 @@ sources = files(
   'abuse_test.cc',
   'calls_test.cc',
   'input_test.cc',
+  'item_writes_test.cc',
   'limits_test.cc',
   'ownership_test.cc',
   'scenarios_test.cc',

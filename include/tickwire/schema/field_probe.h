@@ -59,32 +59,31 @@ class FieldProbe {
 
   template <typename... Members>
   FieldProbe& operator()(Members&&... members) {
-    (member(members), ...);
+    (field(name_in(members), value_in(members)), ...);
     return *this;
-  }
-
-  template <typename T, typename... Options>
-  void field(const char* name, T& value, Options... given) {
-    const FieldOptions outer = options_;
-    (options_.set(given), ...);
-    visitor_.enter(name);
-    visit(value);
-    visitor_.leave();
-    options_ = outer;
   }
 
   template <typename T>
   void visit(T& value) {
+    field(SameLevel{}, value);
+  }
+
+  // It calls `serialize` itself: a compiler allows templates only some 900 levels of calls.
+  template <typename Name, typename T, typename... Options>
+  void field([[maybe_unused]] Name name, T& value, Options... given) {
     static_assert(!std::is_pointer_v<T> && !kIsShared<T>,
                   "a raw or shared pointer cannot be a field: use a value, an optional, a "
                   "unique_ptr, or a Reference to another entity");
+    constexpr bool kEnters = !std::is_same_v<Name, SameLevel>;
+    const FieldOptions outer = options_;
+    (options_.set(given), ...);
+    if constexpr (kEnters) visitor_.enter(name);
     if constexpr (Numeric<T>) {
       number(value);
     } else if constexpr (kIsArray<T>) {
-      if constexpr (ByteArray<T>) {
-        if (!options_.range.declared()) return varying(value, FieldKind::whole);
-      }
-      for (auto& item : value) field(nullptr, item);
+      array(value);
+    } else if constexpr (requires { value.serialize(*this); }) {
+      value.serialize(*this);
     } else if constexpr (requires { cereal::access::member_serialize(*this, value); }) {
       cereal::access::member_serialize(*this, value);
     } else if constexpr (requires { serialize(*this, value); }) {
@@ -100,9 +99,22 @@ class FieldProbe {
                     "this type cannot be a field: give it a serialize function, or save and load, "
                     "as members or as free functions");
     }
+    if constexpr (kEnters) visitor_.leave();
+    options_ = outer;
   }
 
  private:
+  /// In place of a name: the entity itself, or a base class.
+  struct SameLevel {};
+
+  template <typename T>
+  void array(T& items) {
+    if constexpr (ByteArray<T>) {
+      if (!options_.range.declared()) return varying(items, FieldKind::whole);
+    }
+    for (auto& item : items) field(name_in(item), item);
+  }
+
   template <typename T>
   void number(T& value) {
     if constexpr (Scalar<T>) {
@@ -128,16 +140,29 @@ class FieldProbe {
   }
 
   template <typename T>
-  void member(T& value) {
-    field(nullptr, value);
+  static const char* name_in(T& /*value*/) {
+    return nullptr;
   }
   template <typename T>
-  void member(cereal::NameValuePair<T>& pair) {
-    field(pair.name, pair.value);
+  static const char* name_in(cereal::NameValuePair<T>& pair) {
+    return pair.name;
   }
   template <typename Base>
-  void member(cereal::base_class<Base>& base) {
-    visit(*base.base_ptr);
+  static SameLevel name_in(cereal::base_class<Base>& /*base*/) {
+    return {};
+  }
+
+  template <typename T>
+  static T& value_in(T& value) {
+    return value;
+  }
+  template <typename T>
+  static auto& value_in(cereal::NameValuePair<T>& pair) {
+    return pair.value;
+  }
+  template <typename Base>
+  static Base& value_in(cereal::base_class<Base>& base) {
+    return *base.base_ptr;
   }
 
   template <typename T>

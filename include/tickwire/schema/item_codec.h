@@ -1,29 +1,26 @@
 #pragma once
 
-// Saves and loads the fields that vary in size, as items of whole bytes. The core compares those
-// bytes, so an item needs no `==` and need not be copyable.
+// Saves the fields that vary in size as items, and applies edits to them.
 
 #include <algorithm>
-#include <array>
-#include <cereal/types/array.hpp>
-#include <cereal/types/optional.hpp>
-#include <cereal/types/string.hpp>
-#include <cereal/types/vector.hpp>
-#include <cmath>
 #include <cstring>
 #include <iterator>
-#include <optional>
-#include <span>
-#include <utility>
-#include <vector>
 
-#include "tickwire/schema/item_kinds.h"
+#include "tickwire/schema/value_codec.h"
 #include "tickwire/schema/value_type.h"
 
 namespace tickwire::detail {
 
-constexpr bool is_exact(const FieldOptions& options) {
-  return options.step == 0 && !options.range.declared();
+class ItemLog;
+
+/// Tells a log of an item that is about to go, or has just come. An item that is altered is told of
+/// twice in a row: as `removed` before, and as `altered` after. Only a sequence has an `index`.
+void log_item(ItemLog& log, ItemEvent event, std::size_t index, const std::byte* item);
+
+template <typename Items>
+void note_item(ItemLog* log, ItemEvent event, const typename Items::value_type& item,
+               std::size_t index = 0) {
+  if (log != nullptr) log_item(*log, event, index, bytes_of(item));
 }
 
 /// Replaces `removed` items with `added` ones, which follow it on the wire. In a sequence they are
@@ -34,26 +31,17 @@ struct ItemEdit {
   std::size_t added = 0;
   /// All that is there goes, whatever `removed` says.
   bool replaces_all = false;
-};
-
-/// Notes where each item that is saved ends, and each key of a map.
-struct ItemWriter {
-  BitOutputArchive& ar;
-  std::vector<std::uint32_t>& ends;
-
-  /// An item takes at least a byte, so that a count of items is bounded by the bytes that follow.
-  void end_item() const {
-    BitWriter& out = ar.bits();
-    if (out.byte_count() == (ends.empty() ? 0 : ends.back())) out.write(0, 8);
-    out.align();
-    ends.push_back(static_cast<std::uint32_t>(out.byte_count()));
-  }
+  /// If set, it is told of each item. Not with `replaces_all`.
+  ItemLog* log = nullptr;
 };
 
 /// As in `ValueType`, the functions get `self` for the sake of types described at run time.
 struct ItemCodec {
   void (*save)(const ItemCodec& self, const std::byte* value, const FieldOptions& options,
                const ItemWriter& out);
+  /// Saves one item of a collection, with its key. Where this is null, `apply` keeps no log.
+  void (*save_one)(const std::byte* item, const FieldOptions& options,
+                   const ItemWriter& out) = nullptr;
   /// Saves one default item, to find faulty options and to tell types apart.
   void (*save_sample)(const ItemCodec& self, const FieldOptions& options, const ItemWriter& out);
   /// A faulty edit fails the archive.
@@ -70,129 +58,47 @@ struct ItemCodec {
   bool nullable;
 };
 
-/// Saves or loads a value that is neither nullable nor an array of bytes.
-template <typename Archive, typename T>
-void code_value(Archive& ar, T& value, const FieldOptions& options) {
-  using Plain = std::remove_const_t<T>;
-  FieldOptions own{.step = options.step, .rotation_step = options.rotation_step};
-  own.range = options.range;
-  if constexpr (std::is_enum_v<Plain> && !requires { enum_range(Plain{}); }) {
-    // As in a field of its own, an enum with no range may take any value.
-    using Limits = std::numeric_limits<Number<Plain>>;
-    if (!own.range.declared()) own.range = range(Limits::min(), Limits::max());
-  }
-  if constexpr (std::is_same_v<Plain, bool> || requires { typename Plain::traits_type; }) {
-    // Options that a struct passes down mean nothing to its flags and strings.
-    ar(value);
-  } else if constexpr (Flat<Plain> && !std::is_enum_v<Plain>) {
-    if (!is_exact(options)) return ar.field(nullptr, value, own);
-    ar(value);
-  } else {
-    ar.field(nullptr, value, own);
-  }
-}
-
-/// Text in an array is mostly its zeros at the end, so those are left out.
-inline void save_trimmed(BitOutputArchive& ar, Bytes bytes) {
-  while (!bytes.empty() && bytes.back() == std::byte{0}) bytes = bytes.first(bytes.size() - 1);
-  ar.bits().write_varint(bytes.size());
-  ar.bits().write_bytes(bytes);
-}
-
-inline void load_trimmed(BitInputArchive& ar, MutableBytes bytes) {
-  const std::uint64_t size = ar.bits().read_varint();
-  if (size > bytes.size()) return ar.fail(WireError::out_of_range);
-  std::ranges::fill(bytes, std::byte{0});
-  ar.bits().read_bytes(bytes.first(size));
-}
-
-template <typename T>
-void save_value(BitOutputArchive& ar, const T& value, const FieldOptions& options) {
-  if constexpr (Nullable<T>) {
-    check_wire_type<T>();
-    ar.bits().write_bit(static_cast<bool>(value));
-    if (value) save_value(ar, *value, options);
-  } else if constexpr (ByteArray<T>) {
-    save_trimmed(ar, std::as_bytes(std::span(value)));
-  } else {
-    code_value(ar, value, options);
-  }
-}
-
-/// Reads into the object that is there, if one is.
-template <typename T>
-void load_value(BitInputArchive& ar, T& value, const FieldOptions& options) {
-  if constexpr (Nullable<T>) {
-    if (!ar.bits().read_bit()) return value.reset();
-    if constexpr (kIsOptional<T>) {
-      if (!value) value.emplace();
-    } else if (!value) {
-      ar.expect_items_of(sizeof(typename T::element_type) + kNodeBytes);
-      if (ar.admit(1) == 0) return;
-      value.reset(new typename T::element_type());
-    }
-    load_value(ar, *value, options);
-  } else if constexpr (ByteArray<T>) {
-    load_trimmed(ar, std::as_writable_bytes(std::span(value)));
-  } else {
-    code_value(ar, value, options);
-  }
-}
-
-template <typename T>
-void save_item(const ItemWriter& out, const T& item, const FieldOptions& options) {
-  save_value(out.ar, item, options);
-  out.end_item();
-}
-
-template <typename T>
-void load_item(BitInputArchive& ar, T& item, const FieldOptions& options) {
-  const std::size_t before = ar.bits().bits_left();
-  load_value(ar, item, options);
-  if (ar.bits().bits_left() == before) ar.bits().skip(8);
-  ar.bits().align();
-}
-
-/// A key is never quantised or clamped, or two could become one. A map's range is for its values.
-template <Keyed T>
-FieldOptions key_options(const FieldOptions& options) {
-  return {.range = Mapped<T> ? Range{} : options.range};
-}
-
-template <typename Key>
-void save_key(const ItemWriter& out, const Key& key, const FieldOptions& options) {
-  if constexpr (std::is_floating_point_v<Key>) {
-    if (std::isnan(key)) out.ar.fail(WireError::not_a_number);
-  }
-  const bool clamps = std::exchange(out.ar.clamps, false);
-  save_item(out, key, options);
-  out.ar.clamps = clamps;
-}
-
-/// Every item has one size, so their ends are counted out and their bytes copied.
+/// Every item has one size, so their bytes are copied.
 template <FlatItems T>
 void save_flat(const T& items, const ItemWriter& out) {
-  const auto mark_ends = [&](std::uint32_t first_size, std::uint32_t size) {
-    auto end = static_cast<std::uint32_t>(out.ar.bits().byte_count());
-    out.ends.resize(items.size() * (Mapped<T> ? 2 : 1));
-    for (auto place = out.ends.begin(); place != out.ends.end(); end += size) {
-      if constexpr (Mapped<T>) *place++ = end + first_size;
-      *place++ = end + size;
-    }
-    return out.ar.bits().claim(items.size() * size).data();
-  };
-  const auto put = [](std::byte* at, const auto& item) {
-    std::memcpy(at, &item, sizeof item);
-    return at + sizeof item;
-  };
+  *out.flat = {.item = sizeof(ItemOf<T>), .key = sizeof(ItemOf<T>)};
   if constexpr (Mapped<T>) {
-    constexpr std::uint32_t kKeySize = sizeof(typename T::key_type);
-    if (std::byte* at = mark_ends(kKeySize, kKeySize + sizeof(typename T::mapped_type))) {
-      for (const auto& [key, item] : items) at = put(put(at, key), item);
-    }
-  } else if (std::byte* at = mark_ends(0, sizeof(typename T::value_type))) {
+    out.flat->key = sizeof(typename T::key_type);
+    out.flat->item += out.flat->key;
+  }
+  const MutableBytes room = out.ar.bits().claim(items.size() * out.flat->item);
+  if (room.empty()) return;
+  const auto put = [](std::byte* to, const auto& item) {
+    std::memcpy(to, &item, sizeof item);
+    return to + sizeof item;
+  };
+  std::byte* at = room.data();
+  if constexpr (Mapped<T>) {
+    for (const auto& [key, item] : items) at = put(put(at, key), item);
+  } else if constexpr (requires { items.data(); }) {
+    std::memcpy(at, items.data(), room.size());
+  } else {
     for (const auto& item : items) at = put(at, item);
   }
+}
+
+template <typename T>
+void save_one(const std::byte* at, const FieldOptions& options, const ItemWriter& out) {
+  const auto& item = value_at<typename T::value_type>(at);
+  if constexpr (Mapped<T>) {
+    save_key(out, item.first, key_options<T>(options));
+    save_item(out, item.second, options);
+  } else if constexpr (Keyed<T>) {
+    save_key(out, item, key_options<T>(options));
+  } else {
+    save_item(out, item, options);
+  }
+}
+
+template <typename T>
+constexpr decltype(ItemCodec::save_one) saver_of_one() {
+  if constexpr (Keyed<T> || Sequence<T>) return save_one<T>;
+  return nullptr;
 }
 
 template <typename T>
@@ -201,17 +107,10 @@ void save_items(const ItemCodec& /*self*/, const std::byte* at, const FieldOptio
   const T& value = value_at<T>(at);
   out.ar.within_field = true;
   if constexpr (FlatItems<T>) {
-    if (is_exact(options)) return save_flat(value, out);
+    if (is_exact(options) && out.flat != nullptr) return save_flat(value, out);
   }
-  if constexpr (Mapped<T>) {
-    for (const auto& [key, item] : value) {
-      save_key(out, key, key_options<T>(options));
-      save_item(out, item, options);
-    }
-  } else if constexpr (Keyed<T>) {
-    for (const auto& key : value) save_key(out, key, key_options<T>(options));
-  } else if constexpr (Sequence<T>) {
-    for (const auto& item : value) save_item<typename T::value_type>(out, item, options);
+  if constexpr (Keyed<T> || Sequence<T>) {
+    for (const typename T::value_type& item : value) save_one<T>(bytes_of(item), options, out);
   } else {
     save_item(out, value, options);
   }
@@ -239,6 +138,18 @@ void save_sample_of(const ItemCodec& /*self*/, const FieldOptions& options, cons
   save_sample<T>(options, out);
 }
 
+/// Puts `count` items of no set value in at `index`.
+template <Sequence T>
+void make_room(T& items, std::size_t index, std::size_t count) {
+  if constexpr (requires { items.emplace_front(); }) {
+    for (; index == 0 && count > 0; --count) items.emplace_front();
+    if (count == 0) return;
+  }
+  items.resize(items.size() + count);
+  std::move_backward(std::next(items.begin(), static_cast<std::ptrdiff_t>(index)),
+                     std::prev(items.end(), static_cast<std::ptrdiff_t>(count)), items.end());
+}
+
 template <typename T>
 void edit_sequence(T& items, const FieldOptions& options, const ItemEdit& edit,
                    BitInputArchive& ar) {
@@ -251,16 +162,49 @@ void edit_sequence(T& items, const FieldOptions& options, const ItemEdit& edit,
   ar.expect_items_of(sizeof(typename T::value_type));
   const std::size_t added = ar.admit(edit.added);
   if (added < removed) {
+    for (std::size_t i = added; edit.log != nullptr && i < removed; ++i) {
+      note_item<T>(edit.log, ItemEvent::removed, *at(i), edit.at + added);
+    }
     items.erase(at(added), at(removed));
   } else if (added > removed) {
-    items.resize(size + added - removed);
-    std::move_backward(at(removed), at(size - edit.at), items.end());
+    make_room(items, edit.at + removed, added - removed);
   }
-  for (auto place = at(0), end = at(added); place != end; ++place) {
+  auto place = at(0);
+  for (std::size_t i = 0; i < added; ++i, ++place) {
     typename T::value_type item{};
     load_item(ar, item, options);
+    if (i < removed) note_item<T>(edit.log, ItemEvent::removed, *place, edit.at + i);
     *place = std::move(item);
+    note_item<T>(edit.log, i < removed ? ItemEvent::altered : ItemEvent::added, *place,
+                 edit.at + i);
   }
+}
+
+/// False if no item has the key.
+template <Keyed T>
+bool erase_key(T& items, const typename T::key_type& key, ItemLog* log) {
+  const auto found = items.find(key);
+  if (found == items.end()) return false;
+  note_item<T>(log, ItemEvent::removed, *found);
+  items.erase(found);
+  return true;
+}
+
+/// Adds the key unless it is there, and says so. In a map, `fill` then sets its value.
+template <Keyed T, typename Fill>
+bool put_key(T& items, typename T::key_type&& key, ItemLog* log, [[maybe_unused]] Fill fill) {
+  const std::size_t size = items.size();
+  // The keys of a whole come in order, so each belongs at the end.
+  if constexpr (Mapped<T>) {
+    const auto place = items.try_emplace(items.end(), std::move(key));
+    if (items.size() == size) note_item<T>(log, ItemEvent::removed, *place);
+    fill(place->second);
+    note_item<T>(log, items.size() == size ? ItemEvent::altered : ItemEvent::added, *place);
+  } else {
+    const auto place = items.insert(items.end(), std::move(key));
+    if (items.size() != size) note_item<T>(log, ItemEvent::added, *place);
+  }
+  return items.size() != size;
 }
 
 template <typename T>
@@ -277,12 +221,9 @@ void edit_keyed(T& items, const FieldOptions& options, const ItemEdit& edit, Bit
       if (std::isnan(key)) return ar.fail(WireError::not_a_number);
     }
     if (i < removed) {
-      items.erase(key);
-    } else if constexpr (Mapped<T>) {
-      load_item(ar, items[std::move(key)], options);
+      erase_key(items, key, edit.log);
     } else {
-      // The keys of a whole come in order, so each belongs at the end.
-      items.insert(items.end(), std::move(key));
+      put_key(items, std::move(key), edit.log, [&](auto& item) { load_item(ar, item, options); });
     }
   }
 }
@@ -310,6 +251,7 @@ bool assign_items([[maybe_unused]] const std::byte* from,
 
 template <typename T>
 inline constexpr ItemCodec kItemCodec = {.save = save_items<T>,
+                                         .save_one = saver_of_one<T>(),
                                          .save_sample = save_sample_of<T>,
                                          .apply = apply_edit<T>,
                                          .assign = assign_items<T>,

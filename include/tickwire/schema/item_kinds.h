@@ -4,10 +4,17 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <optional>
 #include <type_traits>
 
 #include "tickwire/wire/archive.h"
+
+namespace tickwire {
+
+enum class ItemEvent : std::uint8_t { added, removed, altered };
+
+}  // namespace tickwire
 
 namespace tickwire::detail {
 
@@ -84,6 +91,30 @@ constexpr auto item_of() {
 }
 template <typename T>
 using ItemOf = typename decltype(item_of<T>())::type;
+
+/// What names an item of a collection: its key, or its index.
+template <typename T>
+constexpr auto key_of() {
+  if constexpr (Keyed<T>) {
+    return std::type_identity<typename T::key_type>();
+  } else {
+    return std::type_identity<std::size_t>();
+  }
+}
+template <typename T>
+using KeyOf = typename decltype(key_of<T>())::type;
+
+/// One change to a collection, encoded. Each side is an item with its key, or else empty.
+struct LoggedItem {
+  std::size_t index = 0;
+  Bytes was;
+  Bytes now;
+
+  [[nodiscard]] ItemEvent event() const {
+    if (was.empty()) return ItemEvent::added;
+    return now.empty() ? ItemEvent::removed : ItemEvent::altered;
+  }
+};
 
 /// Whether the items or the target of `T` are collections themselves.
 template <typename T>

@@ -59,19 +59,21 @@ class FieldLister {
   explicit FieldLister(const std::byte* prototype) : prototype_(prototype) {}
 
   void enter(const char* name);
-  void leave() { path_.pop_back(); }
+  void leave();
   void leaf(const std::byte* address, const FieldShape& shape, const FieldOptions& options);
 
   std::vector<Field> take() { return std::move(fields_); }
 
  private:
   struct Level {
-    std::string name;
+    /// How much of `name_` is that of the levels above.
+    std::size_t outer_size = 0;
     std::size_t members = 0;
   };
 
   const std::byte* prototype_;
   std::vector<Level> path_ = {{}};
+  std::string name_;
   std::vector<Field> fields_;
 };
 

@@ -2,6 +2,8 @@
 
 // The functions through which cereal drives the bit archives. Include archive.h, not this.
 
+#include <memory>
+
 #include "tickwire/wire/bit_archives.h"
 
 namespace tickwire {

@@ -2,12 +2,9 @@
 
 #include <absl/status/statusor.h>
 
-#include <algorithm>
 #include <bit>
 #include <cereal/cereal.hpp>
 #include <concepts>
-#include <cstring>
-#include <memory>
 #include <string>
 #include <type_traits>
 #include <vector>
@@ -46,23 +43,13 @@ struct PressFilter {
   std::uint32_t seen = 0;
   std::uint32_t next = 1;
 
-  bool filter(bool pressed) {
-    constexpr std::uint32_t kLast = 1U << 31U;
-    pressed = (pressed && !muted) || (carried & next & ~kLast) != 0;
-    if (pressed) seen |= next;
-    if (next != kLast) next <<= 1U;
-    return pressed;
-  }
+  bool filter(bool pressed);
 };
 
 /// What the two bit archives share: the sticky error, the depth, and how options apply.
 class BitArchiveState {
  public:
-  void fail(WireError error) {
-    if (error_ != WireError::none) return;
-    error_ = error;
-    failed_field_ = field_;
-  }
+  void fail(WireError error);
 
   void descend() {
     if (++depth_ > kMaxWireDepth) fail(WireError::too_deep);
@@ -187,8 +174,7 @@ class BitOutputArchive
   void outline_plain(std::size_t count = 1) {
     if (outline == nullptr || sizeof(T) == 1) return;
     const char* whole = std::is_signed_v<T> ? "int" : "uint";
-    for (; count > 0; --count)
-      add_outline(std::is_integral_v<T> ? whole : "float", 8 * sizeof(T), {});
+    outline_run(std::is_integral_v<T> ? whole : "float", 8 * sizeof(T), count);
   }
 
  private:
@@ -216,10 +202,8 @@ class BitOutputArchive
                                 static_cast<Integer>(allowed.low + allowed.span))});
   }
   void add_outline(const char* kind, std::size_t bits, const FieldOptions& options);
-  void out_of_range() {
-    clamped = true;
-    if (!clamps) fail(WireError::out_of_range);
-  }
+  void outline_run(const char* kind, std::size_t bits, std::size_t count);
+  void out_of_range();
   template <typename Real>
   void code_real(Real value, const FieldOptions& options);
   void code_rotation(const glm::quat& value, double step);

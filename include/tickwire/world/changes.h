@@ -2,34 +2,17 @@
 
 // What `World::on_change`, `on_items` and `bind` are made of.
 
+#include <absl/functional/function_ref.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
-#include <vector>
 
 #include "tickwire/world/entity.h"
 
 namespace tickwire {
 
-enum class ItemEvent : std::uint8_t { added, removed, altered };
-
 namespace detail {
-
-template <typename Items>
-struct ItemTypes {
-  using Key = std::size_t;
-  using Value = typename Items::value_type;
-};
-template <Keyed Items>
-struct ItemTypes<Items> {
-  using Key = typename Items::key_type;
-  using Value = Key;
-};
-template <Mapped Items>
-struct ItemTypes<Items> {
-  using Key = typename Items::key_type;
-  using Value = typename Items::mapped_type;
-};
 
 template <typename Entity, typename Follow>
 struct Nested : Follow {};
@@ -53,10 +36,11 @@ template <typename Items>
 struct ItemChange {
   ItemEvent event;
   /// A vector's index, a map's key, or a set's item.
-  const typename detail::ItemTypes<Items>::Key& key;
-  /// Null for an item that was added, and for one that was removed.
-  const typename detail::ItemTypes<Items>::Value* was;
-  const typename detail::ItemTypes<Items>::Value* now;
+  const detail::KeyOf<Items>& key;
+  /// Null for an item that was added, and for one that was removed. Like the key, they are copies
+  /// that last until the callback returns.
+  const detail::ItemOf<Items>* was;
+  const detail::ItemOf<Items>* now;
 };
 
 /// Names a member of a nested object for `World::on_change` and `on_items`, from the entity
@@ -84,58 +68,43 @@ namespace detail {
 /// `before` is an entity value in which the watched member is as it was.
 using ChangeCallback = std::function<void(Record&, const std::byte* before)>;
 
-/// An item's places in the old and the new value, in the order that they are iterated.
-struct ItemDifference {
-  ItemEvent event{};
-  std::size_t was = 0;
-  std::size_t now = 0;
-};
+using ItemCallback = std::function<void(Record&, const FieldOptions&, const LoggedItem&)>;
 
-struct ItemDifferences {
-  std::vector<ItemDifference> items;
-  /// The entity's value, or a copy of it where a callback could write to the collection.
-  const std::byte* now = nullptr;
-};
-
-ItemDifferences item_differences(Record& record, std::size_t offset_in_value,
-                                 const std::byte* before);
+/// Has `load` read one side of a `LoggedItem`, unless that is empty. Throws if it cannot.
+void load_logged(Bytes side, absl::FunctionRef<void(BitInputArchive&)> load);
 
 template <typename Items>
-std::vector<typename Items::const_iterator> places_in(const Items& items) {
-  std::vector<typename Items::const_iterator> places;
-  places.reserve(items.size());
-  for (auto place = items.begin(); place != items.end(); ++place) places.push_back(place);
-  return places;
-}
+struct LoadedItem {
+  KeyOf<Items> key{};
+  ItemOf<Items> item{};
+
+  LoadedItem(Bytes side, const FieldOptions& options) {
+    load_logged(side, [&](BitInputArchive& ar) {
+      if constexpr (Keyed<Items>) load_item(ar, key, key_options<Items>(options));
+      if constexpr (Mapped<Items> || !Keyed<Items>) load_item(ar, item, options);
+    });
+  }
+
+  [[nodiscard]] const ItemOf<Items>* value() const {
+    if constexpr (Keyed<Items> && !Mapped<Items>) return std::addressof(key);
+    return std::addressof(item);
+  }
+};
 
 template <typename T, typename Member, typename Callback>
-void report_items(Ref<T> entity, const Member& member, const std::byte* before,
-                  Callback& callback) {
+ItemCallback item_callback(Callback callback) {
   using Items = std::remove_cvref_t<std::invoke_result_t<Member, const T&>>;
   static_assert(Keyed<Items> || Sequence<Items>, "on_items takes a vector, a set or a map.");
-  const auto offset =
-      static_cast<std::size_t>(bytes_of(std::invoke(member, *entity)) - bytes_of(*entity));
-  const ItemDifferences found = item_differences(entity.record(), offset, before);
-  const auto was = places_in(std::invoke(member, value_at<T>(before)));
-  const auto now = places_in(std::invoke(member, value_at<T>(found.now)));
-  for (const ItemDifference& each : found.items) {
-    const bool had = each.event != ItemEvent::added;
-    const bool has = each.event != ItemEvent::removed;
-    const auto& one = had ? *was[each.was] : *now[each.now];
-    const auto& other = has ? *now[each.now] : *was[each.was];
-    const auto report = [&](const auto& key, const auto& old_value, const auto& new_value) {
-      callback(entity, ItemChange<Items>{each.event, key, had ? &old_value : nullptr,
-                                         has ? &new_value : nullptr});
-    };
-    if constexpr (Mapped<Items>) {
-      report(one.first, one.second, other.second);
-    } else if constexpr (Keyed<Items>) {
-      report(one, one, other);
-    } else {
-      report(each.now, one, other);
-    }
-    if (!entity) return;
-  }
+  return [call = std::move(callback)](Record& record, const FieldOptions& options,
+                                      const LoggedItem& change) mutable {
+    const LoadedItem<Items> was(change.was, options);
+    LoadedItem<Items> now(change.now, options);
+    if constexpr (!Keyed<Items>) now.key = change.index;
+    call(Ref<T>(record),
+         ItemChange<Items>{change.event(), Keyed<Items> && change.now.empty() ? was.key : now.key,
+                           change.was.empty() ? nullptr : was.value(),
+                           change.now.empty() ? nullptr : now.value()});
+  };
 }
 
 /// One step of a binding. False once the entity has gone.

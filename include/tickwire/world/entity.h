@@ -12,6 +12,7 @@
 #include "tickwire/schema/schema.h"
 #include "tickwire/task/scope.h"
 #include "tickwire/world/call.h"
+#include "tickwire/world/item_write.h"
 
 namespace tickwire {
 
@@ -249,6 +250,36 @@ class Var {
   /// handle.
   Var& operator=(const Var&) = delete;
 
+  // These write one item of a collection, which the next commit then need not compare. An index
+  // past the end throws `UsageError`.
+
+  /// Replaces the item at an index, or gives a map's key a value, whether or not it had one.
+  template <typename Items = T>
+    requires detail::Sequence<Items> || detail::Mapped<Items>
+  void set_item(detail::KeyOf<Items> key, detail::ItemOf<Items> item) const {
+    item_write().set(std::move(key), item);
+  }
+  template <detail::Sequence Items = T>
+  void push_back(detail::ItemOf<Items> item) const {
+    item_write().insert(get().size(), item);
+  }
+  template <detail::Sequence Items = T>
+  void insert(std::size_t index, detail::ItemOf<Items> item) const {
+    item_write().insert(index, item);
+  }
+  /// False if the set had it already.
+  template <detail::Keyed Items = T>
+    requires(!detail::Mapped<Items>)
+  bool insert(detail::KeyOf<Items> item) const {  // NOLINT(*-nodiscard)
+    return item_write().insert(item);
+  }
+  /// By index or by key. False if no item has the key.
+  template <typename Items = T>
+    requires detail::Sequence<Items> || detail::Keyed<Items>
+  bool erase(const detail::KeyOf<Items>& key) const {  // NOLINT(*-nodiscard)
+    return item_write().erase(key);
+  }
+
   /// A member of this member.
   template <typename Member, typename Owner>
   [[nodiscard]] Var<Member> var(Member Owner::* member) const {
@@ -277,6 +308,10 @@ class Var {
                          reach());
   }
   [[nodiscard]] T& write() const { return detail::value_at<T>(touch().at(offset_)); }
+  [[nodiscard]] detail::ItemWrite<T> item_write() const {
+    detail::Record& record = entity_.record();
+    return {record, offset_, detail::value_at<T>(record.at(offset_))};
+  }
 
   EntityRef entity_;
   std::size_t offset_ = 0;

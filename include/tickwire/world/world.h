@@ -162,10 +162,7 @@ class World {
                     "The callback of on_items takes (Ref<T>, const ItemChange<Items>&).");
     }
     watch_items(detail::kValueType<Entity>, reach_of<Entity>(member),
-                [member, call = std::move(callback)](detail::Record& record,
-                                                     const std::byte* before) mutable {
-                  detail::report_items(Ref<Entity>(record), member, before, call);
-                });
+                detail::item_callback<Entity, Member>(std::move(callback)));
   }
 
   /// Keeps `variable` and a value of the caller's equal, at `early_update` and `post_late_update`,
@@ -398,7 +395,7 @@ class World {
   [[nodiscard]] EntityId player_of(PeerId peer) const;
   [[nodiscard]] const std::byte* default_of(const ValueType& type) const;
   void watch(const ValueType& type, detail::Reach member, detail::ChangeCallback callback);
-  void watch_items(const ValueType& type, detail::Reach member, detail::ChangeCallback callback);
+  void watch_items(const ValueType& type, detail::Reach member, detail::ItemCallback callback);
   bool load_own_input(const ValueType& type, std::byte* value) const;
   Binding add_binding(std::function<bool()> sync);
   void set_check(const ValueType& type, detail::CheckHook hook);
