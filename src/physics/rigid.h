@@ -36,6 +36,8 @@ struct Traits {
   Layers collides_with = Layers::all;
   bool trigger = false;
   bool fast = false;
+  /// Half the width of its thinnest part. A longer step could take that past a thin wall.
+  double safe_step = 0;
   bool fixed_rotation = false;
   /// Its inertia is the same about every axis.
   bool isotropic = true;
@@ -88,6 +90,8 @@ struct Rigid {
   dBodyID solved = nullptr;
   Vec axle{0};
   Vec held_back{0};
+  /// During a step: its path is swept, and its contacts are firm.
+  bool swept = false;
 
   Traits traits;
   Collider collider;
@@ -107,6 +111,11 @@ struct Rigid {
     if (traits.isotropic) return impulse / traits.inertia[0][0];
     return frame.axes * (glm::inverse(traits.inertia) * (impulse * frame.axes));
   }
+  /// Holding back one of several jointed bodies would tear them apart, so those must ask for it.
+  [[nodiscard]] bool needs_sweep(double seconds) const {
+    const double safe_speed = traits.safe_step / seconds;
+    return traits.fast || (squared(state.velocity) > safe_speed * safe_speed && joints.empty());
+  }
   /// Whether their options let the two meet.
   [[nodiscard]] bool meets(const Rigid& other) const {
     return (traits.layers & other.traits.collides_with) != Layers::none &&
@@ -124,6 +133,8 @@ Traits traits_of(const BasicBodyOptions<Shapes, Vector>& options, const Collider
   }
   // So much inertia that no contact turns it. What little spin is left is dropped in each step.
   const Matrix inertia = options.fixed_rotation ? Matrix(1e18) : spread.inertia;
+  double safe_step = kPhysicsReach;
+  for (const Convex& part : collider.parts) safe_step = std::min(safe_step, part.thickness());
   return {.mass = options.mass,
           .centre = centre,
           .inertia = inertia * double{options.mass},
@@ -135,6 +146,7 @@ Traits traits_of(const BasicBodyOptions<Shapes, Vector>& options, const Collider
           .collides_with = options.collides_with,
           .trigger = options.trigger,
           .fast = options.fast,
+          .safe_step = safe_step,
           .fixed_rotation = options.fixed_rotation,
           .isotropic = inertia == Matrix(inertia[0][0])};
 }

@@ -94,7 +94,7 @@ void Simulation::hold_back(BodySlot slot) {
     if (!impact || std::pair(impact->distance, other.key) >= first) continue;
     first = {impact->distance, other.key};
     // From then on it goes along with the other, unless that stops too.
-    body.held_back = (1 - impact->distance) * (other.traits.fast ? way : closing);
+    body.held_back = (1 - impact->distance) * (other.swept ? way : closing);
   }
 
   if (!tracking_ || replaying_) return;

@@ -66,7 +66,7 @@ void Simulation::substep() {
   solver_.solve();
   note_impulses();
 
-  bool any_fast = false;
+  bool any_swept = false;
   for (const BodySlot slot : stepped_) {
     Rigid& body = bodies_[slot];
     if (body.role != Role::dynamic) continue;
@@ -75,10 +75,11 @@ void Simulation::substep() {
     limit(body.state.velocity, options_.max_speed);
     limit(body.state.angular_velocity, options_.max_angular_speed);
     if (body.traits.fixed_rotation) body.state.angular_velocity = Vec(0);
-    any_fast |= body.traits.fast;
+    body.swept = body.needs_sweep(seconds_);
+    any_swept |= body.swept;
   }
   for (const BodySlot slot : stepped_) {
-    if (any_fast && bodies_[slot].traits.fast && yields(bodies_[slot])) hold_back(slot);
+    if (any_swept && bodies_[slot].swept && yields(bodies_[slot])) hold_back(slot);
   }
   for (const BodySlot slot : stepped_) {
     advance(slot);
@@ -94,6 +95,7 @@ void Simulation::start(BodySlot slot) {
   body.island = slot;
   body.island_slow_steps = steps_to_sleep_;
   body.axle = body.held_back = Vec(0);
+  body.swept = body.role == Role::dynamic && body.needs_sweep(seconds_);
   if (std::exchange(body.stepped_at, ticks_) == ticks_) return;
   moved_.push_back(slot);
   if (tracking_ && !replaying_) touches_.examine(slot, body.role == Role::dynamic);

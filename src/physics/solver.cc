@@ -62,7 +62,7 @@ double friction_between(const Traits& a, const Traits& b) {
 
 /// A contact that yields would let a fast body through, and a wheel sink under its car.
 bool needs_firm_contacts(const End& end) {
-  return end.yields && (end.body.traits.fast || !end.body.joints.empty());
+  return end.yields && (end.body.swept || !end.body.joints.empty());
 }
 
 }  // namespace

@@ -196,24 +196,22 @@ TEST(Kinematic, APlatformCarriesASleeperByVelocityOrByWritesAndThenRests) {
   }
 }
 
-TEST(Fast, NoShapeAtAnySpeedPassesAThinWallUnlessItIsNotMarked) {
+TEST(Fast, NoShapeAtAnySpeedPassesAThinWallMarkedOrNot) {
   const glm::quat upright = glm::angleAxis(kQuarterTurn, glm::vec3(0, 1, 0));
   const Shape walls[] = {Box{200, 200, 0.01F}, Terrain(4, 50, level).mesh()};
   const Shape shots[] = {Sphere{0.02F}, Box{0.2F, 0.2F, 0.2F}, Capsule{0.02F, 0.3F}};
-  int passed = 0;
   for (const bool fast : {true, false}) {
     for (int i = 0; i < 48; ++i) {
       Yard yard(kSpace);
-      yard.physics.add_scenery({.shape = walls[i % 2]}, {{10, 0, 0}, upright});
+      yard.physics.add_scenery({.shape = walls[i % 2]}, {{0.8F, 0, 0}, upright});
       const Body shot = yard.body({}, {.shape = shots[i % 3], .fast = fast});
-      shot.set_velocity(glm::vec3(30 + (9.7 * i), i % 5, 0));
+      shot.set_velocity(glm::vec3(2 + (0.21 * i * i), i % 5, 0));
       shot.set_angular_velocity(glm::vec3(0, i % 7, i % 4));
       yard.step(30);
-      passed += place_of(shot).x > 10 ? 1 : 0;
-      ASSERT_TRUE(!fast || (passed == 0 && shot.velocity().x < 10)) << i;
+      ASSERT_LT(place_of(shot).x, 0.8) << i << " " << fast;
+      ASSERT_LT(shot.velocity().x, 1.9) << i << " " << fast;
     }
   }
-  EXPECT_GT(passed, 24);
 }
 
 TEST(Fast, ABulletBouncesOffAWallAndPushesASleeper) {

@@ -58,7 +58,8 @@ struct BasicBodyOptions {
   Layers collides_with = Layers::all;
   /// It reports what overlaps it, and stops nothing.
   bool trigger = false;
-  /// Its path is swept in each step, so that it cannot pass through a thin wall.
+  /// Its path is swept, so that it cannot pass through a thin wall, in each step and even if it has
+  /// joints. Any other is swept only in a step longer than half its width.
   bool fast = false;
   /// Nothing but a teleport turns a dynamic body.
   bool fixed_rotation = false;
