@@ -39,8 +39,16 @@ bool in_a_container() {
 
 absl::Status demand_tickets(HostOptions& options) {
   if (!options.ticket_key) {
-    if (!options.server.admit) options.server.admit = options.admit_without_tickets;
-    return absl::OkStatus();
+    if (options.server.admit || !options.admit_without_tickets) return absl::OkStatus();
+    options.server.admit = options.admit_without_tickets;
+    const absl::StatusOr<Address> listen = Address::parse(options.server.listen);
+    if (listen.ok() ? listen->ip.is_loopback() : options.server.listen.starts_with("localhost:")) {
+      return absl::OkStatus();
+    }
+    return absl::FailedPreconditionError(absl::StrCat(
+        quote(options.server.listen),
+        " is not a loopback address, and without tickets this game lets anyone in under any name: "
+        "give --ticket-key and --name"));
   }
   if (options.server.admit) {
     return absl::InvalidArgumentError(

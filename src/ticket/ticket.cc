@@ -106,6 +106,9 @@ absl::StatusOr<Ticket> ticket_in(const Json& claims, const TicketGateOptions& op
   }
   ticket.issued = time_in(claims, "iat");
   if (!ticket.issued) return refusal("does not say when it was issued: give `iat` as a number");
+  if (*ticket.issued > now + options.leeway) {
+    return refusal("was issued in the future: give `iat` in seconds, and check the issuer's clock");
+  }
   ticket.expires = *expires;
   ticket.room = text_in(claims, "room");
   if (claims.contains("room") && ticket.room.empty()) {

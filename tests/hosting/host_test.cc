@@ -122,6 +122,8 @@ TEST_F(Flags, ATicketKeyTakesThePlaceOfTheHookForDevelopment) {
   };
   EXPECT_EQ(run({}), 0);
   EXPECT_TRUE(says(refusal, "not on the list"));
+  EXPECT_EQ(run({"--listen=0.0.0.0:0"}), 1);
+  EXPECT_TRUE(says(errors, "lets anyone in under any name"));
   options.ticket_key = TicketKey::generate();
   EXPECT_EQ(run({"--name=arena"}), 0);
   EXPECT_TRUE(says(refusal, "ticket"));

@@ -58,6 +58,7 @@ output = {
         [ticket(exp=(NOW + 60) * 1000), "max_lifetime"],
         [ticket(exp=1e300), "max_lifetime"],
         [ticket(iat=None), "when it was issued"],
+        [ticket(iat=1000 * NOW), "issued in the future"],
         [ticket(nbf=NOW + 30), "not valid yet"],
         [ticket(aud="eu-2"), "not for this server"],
         [ticket(aud=None), "not for this server"],

@@ -57,7 +57,8 @@ struct HostOptions {
   /// With a key, only a ticket for `name` lets a client in. `server.admit` must then be empty.
   std::optional<TicketKey> ticket_key;
   std::string name;
-  /// Takes the place of `server.admit` while there is no ticket key, as on a developer's machine.
+  /// For development: the hook while there is no ticket key and no `server.admit`. The server then
+  /// refuses to listen beyond loopback.
   AdmissionHook admit_without_tickets;
 
   /// Used if a port is given or `Agones::detected()`. Its `stuck_after` and `reporter` are replaced
