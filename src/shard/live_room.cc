@@ -19,21 +19,25 @@ constexpr Duration kSweepInterval = std::chrono::seconds(5);
 }  // namespace
 
 AwaitedEnd::~AwaitedEnd() {
-  const OnShard* const here = OnShard::current();
-  const bool blocks = here != nullptr && !last_waits.empty();
-  auto end = [waits = std::move(last_waits), pledges = std::move(awaiting_end),
-              home = blocks ? here->mailbox : nullptr]() mutable {
-    for (auto& wait : waits) {
-      if (const absl::Status fault = wait(); !fault.ok() && home != nullptr)
-        home->post([fault](Shard& shard) { shard.scheduler().report(fault); });
+  /// It does its work as it is destroyed, so also if the pool refuses it.
+  struct End {
+    std::vector<absl::AnyInvocable<absl::Status()>> waits;
+    std::vector<Pledge> pledges;
+    std::shared_ptr<Log> log;
+
+    ~End() {
+      for (auto& wait : waits) {
+        if (const absl::Status fault = wait(); !fault.ok() && log != nullptr) log->write(fault);
+      }
+      for (Pledge& pledge : pledges) pledge.keep(absl::OkStatus());
     }
-    for (Pledge& pledge : pledges) pledge.keep(absl::OkStatus());
   };
-  if (blocks) {
-    here->hub.pool.run(std::move(end));
-  } else {
-    end();
-  }
+  const OnShard* const here = OnShard::current();
+  auto end = std::make_unique<End>(std::move(last_waits), std::move(awaiting_end),
+                                   here != nullptr ? here->hub.log : nullptr);
+  // Once the server has ended nothing waits for the pool, and no other room is held up.
+  if (here == nullptr || here->hub.ended() || end->waits.empty()) return;
+  here->hub.pool.run([later = std::move(end)]() mutable { later.reset(); });
 }
 
 LiveRoom::LiveRoom(Shard& shard, std::shared_ptr<Listing> listing, Game owned)

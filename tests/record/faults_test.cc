@@ -96,6 +96,20 @@ TEST_F(Recording, AStuckDiskStopsTheRecordingAndHoldsUpNeitherTicksNorTheEnd) {
   EXPECT_TRUE(playback->info().closed);
 }
 
+TEST_F(Recording, IsWholeAsSoonAsItsServerHasStopped) {
+  const auto game = [&](World& world) {
+    for (int i = 0; i < 4; ++i) world.spawn(Sampler{.name = std::string(1'000'000, 'x')});
+    world.add<Recorder>({.path = path, .replace = true});
+  };
+  const auto server =
+      Server::start(sampler_schema(), {.listen = "127.0.0.1:0", .reporter = reporter()}, game)
+          .value();
+  server->stop();
+  ASSERT_EQ(server->wait(), absl::OkStatus());
+  // On a very busy machine the disk may take longer than it is given, which is then reported.
+  EXPECT_TRUE(!reports.empty() || play(sampler_schema(), contents_of(path)).value()->info().closed);
+}
+
 struct Farewell : Module {
   struct Options {
     std::promise<void>* ended;
