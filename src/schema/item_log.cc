@@ -146,8 +146,18 @@ void LogEditor::append_keyed(const ItemLog& log, std::vector<std::byte>& out) {
 }
 
 void LogEditor::gather(const LoggedItem& change, std::vector<std::byte>& out) {
-  const bool removes_the_one_before = change.now.empty() && change.index + 1 == edit_.at;
-  if (removes_the_one_before) {
+  const bool removes = change.now.empty();
+  if (removes && edit_.added > 0 && change.index + 1 == edit_.at + edit_.added) {
+    --edit_.added;
+    added_.resize(added_.size() - std::min(added_.size(), change.was.size()));
+    return;
+  }
+  if (removes && change.index == 0 && edit_.at > 1) {
+    ++dropped_;
+    --edit_.at;
+    return;
+  }
+  if (removes && change.index + 1 == edit_.at) {
     --edit_.at;
   } else if (change.index != edit_.at + edit_.added) {
     flush(out);
@@ -159,6 +169,10 @@ void LogEditor::gather(const LoggedItem& change, std::vector<std::byte>& out) {
 }
 
 void LogEditor::flush(std::vector<std::byte>& out) {
+  if (dropped_ != 0) {
+    append_edit(out, {.removed = std::exchange(dropped_, 0)});
+    ++shifts_;
+  }
   if (edit_.removed + edit_.added != 0) append_edit(out, edit_);
   if (edit_.removed != edit_.added) ++shifts_;
   append_bytes(out, added_);

@@ -94,6 +94,8 @@ class LogEditor {
 
   KeyTable keys_;
   std::vector<Ends> net_;
+  /// Items that go from the front before `edit_`, so that a queue makes few edits as it rolls.
+  std::size_t dropped_ = 0;
   ItemEdit edit_;
   std::vector<std::byte> added_;
   std::size_t shifts_ = 0;

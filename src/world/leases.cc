@@ -188,20 +188,22 @@ Leases::Verdict Leases::read_values(Record& record, Guest& from, Tenancy& tenanc
   const ServerAnnex& annex = authority_.server_annex(record);
   std::byte* proposed = tenancy.accepted.get();
   const bool any = in.bits_left() > 0;
-  std::size_t held = 0;
-  if (any || checks_[store.index] != nullptr) {
-    for (const SentItems& sent : annex.items) held += sent.known.size();
-  }
-  const std::size_t work = std::min(held, kMaxOwnerValueBytes) + (in.bits_left() / 8);
-  const double cost = kProposalBytes + static_cast<double>(work);
-  if (!from.writes.take(cost, {kWriteBytesPerSecond, kWriteBurstBytes},
-                        authority_.scheduler.now())) {
-    return Verdict::refused;
-  }
+  const auto charge = [&](double bytes) {
+    return from.writes.take(bytes, {kWriteBytesPerSecond, kWriteBurstBytes},
+                            authority_.scheduler.now());
+  };
   std::size_t total = 0;
-  for (const std::size_t index : any ? store.layout.varying() : std::span<const std::size_t>()) {
+  for (const std::size_t index : store.layout.varying()) {
     if (annex.lease.covers(store.type.fields[index])) total += tenancy.agreed.items(index).size();
   }
+  // A check walks all the values. An edit at most moves the items after it, which is far quicker.
+  constexpr std::size_t kMovesForAWalk = 16;
+  const bool checked = checks_[store.index] != nullptr;
+  const std::size_t held = std::min(total, kMaxOwnerValueBytes);
+  const std::size_t moved = any ? held / kMovesForAWalk : 0;
+  const std::size_t work = (checked ? held : moved) + (in.bits_left() / 8);
+  if (!charge(kProposalBytes + static_cast<double>(work))) return Verdict::refused;
+  if (!any) return Verdict::accepted;
   while (in.bits_left() > 0) {
     const std::uint64_t word = in.read_varint();
     const Bytes bytes = in.take(in.read_varint());
@@ -218,7 +220,9 @@ Leases::Verdict Leases::read_values(Record& record, Guest& from, Tenancy& tenanc
       continue;
     }
     const auto apply_change = word % 2 == 1 ? apply_edits : apply_whole;
-    if (!apply_change(field, bytes, Source::client, proposed).ok() ||
+    const std::size_t walked = checked ? 0 : tenancy.agreed.items(index).size();
+    if (!charge(static_cast<double>(walked)) ||
+        !apply_change(field, bytes, Source::client, proposed).ok() ||
         !measured_.save(field, proposed).ok()) {
       return Verdict::refused;
     }

@@ -194,7 +194,12 @@ void Proposer::propose_all() {
 }
 
 void Proposer::flush(Record& record) {
-  if (record.state == State::leased) propose(record, true);
+  if (record.state != State::leased) return;
+  // A reference from an edit is good until the tick ends, so what was written stays written.
+  Tenure& tenure = *copy_annex(record).tenure;
+  const auto marks = std::pair(tenure.written, tenure.unchecked);
+  propose(record, true);
+  std::tie(tenure.written, tenure.unchecked) = marks;
 }
 
 void Proposer::propose(Record& record, bool settle) {

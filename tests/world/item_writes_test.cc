@@ -283,8 +283,60 @@ TEST_F(Vaults, WritesThatUndoEachOtherSendNothing) {
     vault.var(&Vault::coins).set_item(3, {worth});
     vault.var(&Vault::stack).set_item(3, {worth});
   }
+  vault.var(&Vault::stack).push_back({1});
+  vault.var(&Vault::stack).erase(1000);
   expect_arrived();
   EXPECT_EQ(ann.datagrams, datagrams);
+}
+
+TEST_F(Vaults, AQueueThatRollsFarInOneTickIsNotWalked) {
+  vault.edit()->stack.resize(10'000);
+  rig.step(20);
+  Coin::codings = 0;
+  for (int i = 1; i <= 100; ++i) {
+    vault.var(&Vault::stack).erase(0);
+    vault.var(&Vault::stack).push_back({static_cast<float>(i)});
+  }
+  expect_arrived();
+  EXPECT_LT(Coin::codings, 1000);
+}
+
+TEST_F(Vaults, AnOwnersItemWritesAreNotChargedForAllThatItHolds) {
+  vault.edit()->stack.resize(9000);
+  const Ref<Vault> second = rig.world.spawn(Vault(*vault));
+  for (const Ref<Vault> each : {vault, second}) each.set_owner(ann.peer, ActiveSide::owner);
+  rig.step(40);
+  int overruled = 0;
+  ann.world.on_any_overrule([&](EntityRef) { ++overruled; });
+  for (int tick = 0; tick < 900; ++tick, rig.step()) {
+    ann.world.each<Vault>(
+        [&](Ref<Vault> own) { own.var(&Vault::stack).set_item(0, {static_cast<float>(tick)}); });
+  }
+  expect_arrived();
+  EXPECT_EQ(second->stack[0].worth, 899);
+  EXPECT_EQ(overruled, 0);
+}
+
+struct Knock {
+  using Target = Vault;
+  void serialize(auto& /*ar*/) {}
+};
+
+TEST(ItemWrites, AnOwnersReferenceIsStillGoodAfterACall) {
+  Rig rig(Schema().entity<Vault>("Vault").call<Knock>("Knock", {.to = To::server}));
+  rig.world.handle<Knock>([](Ref<Vault>, Peer, Knock) {});
+  RigClient& ann = rig.join();
+  ann.world.audit_writes(false);
+  rig.step();
+  const Ref<Vault> vault = rig.world.spawn(Vault{.few = {1, 2}});
+  vault.set_owner(ann.peer, ActiveSide::owner);
+  rig.step(20);
+  const Ref<Vault> own = ann.world.find<Vault>(vault.id());
+  std::vector<int>& few = own.edit()->few;
+  ASSERT_TRUE(own.tell(Knock{}).ok());
+  few[0] = 5;
+  rig.step(20);
+  EXPECT_EQ(vault->few, (std::vector{5, 2}));
 }
 
 TEST_F(Vaults, MistakesAreRefusedAndLaterWritesStillArrive) {

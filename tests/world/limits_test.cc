@@ -255,6 +255,7 @@ TEST_F(Limits, TheValuesThatAnOwnerWrites) {
 }
 
 TEST_F(Limits, TheRateOfAnOwnersWrites) {
+  server.check<Hero>([](Ref<Hero>, Peer, Hero&) { return true; });
   const std::array heroes = {server.spawn(Hero{}, {.owner = ann.peer}),
                              server.spawn(Hero{}, {.owner = ann.peer})};
   settle();
