@@ -11,6 +11,7 @@
 
 #include "tickwire/base/time.h"
 #include "tickwire/wire/bits.h"
+#include "wire/zigzag.h"
 
 namespace tickwire::recording {
 
@@ -68,21 +69,8 @@ struct Signpost {
   static std::optional<Signpost> read(Bytes body, std::uint64_t offset, const Marker& marker);
 };
 
-/// Makes small differences of either sign small numbers. It takes unsigned words, or vectors of
-/// 32-bit ones.
-template <unsigned Bits = 32, typename Word>
-Word fold(Word difference) {
-  return (difference << 1U) ^ (Word{} - (difference >> (Bits - 1)));
-}
-template <typename Word>
-Word unfold(Word folded) {
-  return (folded >> 1U) ^ (Word{} - (folded & 1U));
-}
-
 inline Bytes bytes_in(std::string_view text) { return std::as_bytes(std::span(text)); }
-inline std::string text_in(Bytes bytes) {
-  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
-}
+inline std::string text_in(Bytes bytes) { return std::string(as_text(bytes)); }
 
 /// Fails the reader, and gives zero, unless the number is at most `most`.
 inline std::uint64_t read_up_to(BitReader& in, std::uint64_t most) {

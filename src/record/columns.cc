@@ -47,7 +47,7 @@ BitWriter write_seats(BitWriter out, std::span<const Seat> seats, std::uint32_t&
   std::uint32_t any = 0;
   for (std::size_t i = 0; i < seats.size(); ++i) {
     const auto seat = static_cast<std::uint32_t>(seats[i]);
-    any |= gaps[i] = fold(seat - std::exchange(next, seat + 1));
+    any |= gaps[i] = zigzag(seat - std::exchange(next, seat + 1));
   }
   return write_column(out, seats.size(), width_of(any), [&](std::size_t i) { return gaps[i]; });
 }
@@ -64,8 +64,8 @@ BitWriter write_group(BitWriter out, std::span<const Seat> seats, const std::uin
       const std::size_t at = (static_cast<std::size_t>(seats[i]) * stride) + first;
       const Quad now = load_quad(words + (i * stride) + first);
       const Quad change = now - load_quad(rows + at);
-      left.any[0] |= left.folded[0][i] = fold(change);
-      left.any[1] |= left.folded[1][i] = fold(change - load_quad(trends + at));
+      left.any[0] |= left.folded[0][i] = zigzag(change);
+      left.any[1] |= left.folded[1][i] = zigzag(change - load_quad(trends + at));
       std::memcpy(rows + at, &now, sizeof now);
       std::memcpy(trends + at, &change, sizeof change);
     }
@@ -90,7 +90,7 @@ unsigned read_width(BitReader& in) {
 }
 
 std::uint32_t read_residual(BitReader& in, unsigned width) {
-  return unfold(static_cast<std::uint32_t>(in.read(width)));
+  return unzigzag(static_cast<std::uint32_t>(in.read(width)));
 }
 
 BitReader read_group(BitReader in, std::span<const Seat> seats, Sheet& sheet,

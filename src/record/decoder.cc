@@ -91,8 +91,8 @@ void Decoder::read_spawns(BitReader& in, std::size_t type) {
   std::uint64_t id = 0;
   for (std::size_t left = read_count(in); left > 0; --left) {
     const Meter meter(in, tally.types[type].lifetime_bits);
-    seat += unfold(read_word(in));
-    id += unfold(in.read_varint());
+    seat += unzigzag(read_word(in));
+    id += unzigzag(in.read_varint());
     const Commit::Spawn spawn{Seat{seat++}, EntityId{id++}};
     if (in.failed() || !state.spawn(state.populations[type], spawn)) return in.fail();
     changes.types[type].spawns.push_back(spawn);

@@ -115,8 +115,8 @@ bool Encoder::append_changes(const Commit& commit, const Commit::Changes& change
     if (!state_.spawn(population, spawn)) return false;
     const auto seat = static_cast<std::uint32_t>(spawn.seat);
     const auto id = static_cast<std::uint64_t>(spawn.id);
-    append_numbers(out_, fold(seat - std::exchange(next_seat, seat + 1)),
-                   fold<64>(id - std::exchange(next_id, id + 1)));
+    append_numbers(out_, zigzag(seat - std::exchange(next_seat, seat + 1)),
+                   zigzag<64>(id - std::exchange(next_id, id + 1)));
   }
   for (std::size_t readers = 0; readers < changes.rows.size(); ++readers)
     append_rows(out_, changes.rows[readers], population.sheets[readers], scratch_);

@@ -141,7 +141,7 @@ Header Header::of(const Schema& schema) {
     RecordedCall& entry = header.calls.emplace_back();
     entry.name = call.name;
     entry.target = target == all.end() ? 0 : static_cast<std::size_t>(target - all.begin()) + 1;
-    entry.default_size = default_size(*call.message, entry.outline);
+    entry.default_size = default_size(*call.message, {&entry.outline});
   }
   return header;
 }

@@ -140,7 +140,7 @@ Signpost Reader::find_last_signpost() {
     window.resize(std::min<std::uint64_t>(kWindow, end - floor));
     const std::uint64_t start = end - window.size();
     if (!read_at(start, window)) break;
-    const std::string_view text(reinterpret_cast<const char*>(window.data()), window.size());
+    const std::string_view text = as_text(window);
     const std::size_t at = text.rfind(text_in(marker));
     // The next window overlaps this one, for a marker that lies across both.
     end = start + (at == std::string_view::npos ? 0 : at) + marker.size() - 1;

@@ -64,12 +64,7 @@ absl::Status write_all(const Descriptor& file, Bytes bytes) {
 
 void become_writer() {
   become_helper_thread("tickwire-record");
-  // A closed pipe or a limit on file sizes would otherwise end the process.
-  sigset_t signals;
-  sigemptyset(&signals);
-  sigaddset(&signals, SIGPIPE);
-  sigaddset(&signals, SIGXFSZ);
-  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  mute_failed_writes();
 #ifdef SCHED_BATCH
   // It is woken in the middle of a frame, and must not take that frame's CPU from it.
   const sched_param none{};

@@ -38,7 +38,7 @@ std::string shape_of(const Field& field) {
       absl::StrAppend(&text, " of ", shape.codec->item_name);
     }
     std::vector<std::string> outline;
-    const std::size_t size = sample_size(field, &outline).value_or(0);
+    const std::size_t size = sample_size(field, {&outline, true}).value_or(0);
     absl::StrAppend(&text, " with a default item of ", size, " bytes");
     // The name and the size say all there is about any other item.
     if (std::string_view(shape.codec->item_name) == "object") text += text_of(outline);
@@ -69,7 +69,7 @@ std::string line_of(const EntityType& type, const Field& field) {
 
 std::string shape_of(const detail::MessageType& type) {
   std::vector<std::string> outline;
-  const std::size_t size = default_size(type, outline);
+  const std::size_t size = default_size(type, {&outline, true});
   return absl::StrCat(size, " bytes by default", text_of(outline));
 }
 

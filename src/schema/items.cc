@@ -12,6 +12,13 @@ namespace {
 /// Items that are mostly null take far more memory than bytes.
 constexpr std::size_t kServerMemoryBytes = std::size_t{256} << 20U;
 
+void begin_sample(BitOutputArchive& ar, Outlining outline) {
+  if (outline.lines != nullptr) outline.lines->clear();
+  ar.clamps = true;
+  ar.outline = outline.lines;
+  ar.outlines_absent = outline.absent_too;
+}
+
 }  // namespace
 
 void append_edit(std::vector<std::byte>& out, const ItemEdit& edit) {
@@ -52,16 +59,14 @@ absl::Status load_from(Bytes bytes, absl::FunctionRef<void(BitInputArchive&)> lo
   return ar.finish();
 }
 
-absl::StatusOr<std::size_t> sample_size(const Field& field, std::vector<std::string>* outline,
+absl::StatusOr<std::size_t> sample_size(const Field& field, Outlining outline,
                                         std::size_t* key_size) {
   if (!field.shape.varies()) return 0;
   std::vector<std::byte> bytes;
   std::vector<std::uint32_t> ends;
   absl::Status status = save_into(bytes, kMaxValueBytes, [&](BitOutputArchive& ar) {
-    ar.clamps = true;
+    begin_sample(ar, outline);
     ends.clear();
-    if (outline != nullptr) outline->clear();
-    ar.outline = outline;
     field.shape.codec->save_sample(*field.shape.codec, field.options, {ar, ends});
   });
   if (!status.ok()) return status;
@@ -69,13 +74,11 @@ absl::StatusOr<std::size_t> sample_size(const Field& field, std::vector<std::str
   return bytes.size();
 }
 
-std::size_t default_size(const detail::MessageType& type, std::vector<std::string>& outline) {
+std::size_t default_size(const detail::MessageType& type, Outlining outline) {
   const Boxed value(*type.value);
   std::vector<std::byte> bytes;
   const absl::Status status = save_into(bytes, kMaxValueBytes, [&](BitOutputArchive& ar) {
-    ar.clamps = true;
-    outline.clear();
-    ar.outline = &outline;
+    begin_sample(ar, outline);
     type.save(ar, value.get());
   });
   return status.ok() ? bytes.size() : 0;

@@ -36,13 +36,19 @@ absl::Status save_into(std::vector<std::byte>& bytes, std::size_t limit,
 /// Has `load` read all of `bytes`. An exception from it becomes the error.
 absl::Status load_from(Bytes bytes, absl::FunctionRef<void(BitInputArchive&)> load);
 
+/// What `sample_size` and `default_size` find out besides. See `BitOutputArchive::outline`.
+struct Outlining {
+  std::vector<std::string>* lines = nullptr;
+  /// For two ends to compare. A recording's header is without.
+  bool absent_too = false;
+};
+
 /// The bytes of a default item of the field, or why it cannot be saved. Zero for a fixed size.
-/// See `BitOutputArchive::outline`. `key_size` is set to the part of that which is a map's key.
-absl::StatusOr<std::size_t> sample_size(const Field& field,
-                                        std::vector<std::string>* outline = nullptr,
+/// `key_size` is set to the part of that which is a map's key.
+absl::StatusOr<std::size_t> sample_size(const Field& field, Outlining outline = {},
                                         std::size_t* key_size = nullptr);
 /// The same for a default-constructed message. Zero if it cannot be saved.
-std::size_t default_size(const detail::MessageType& type, std::vector<std::string>& outline);
+std::size_t default_size(const detail::MessageType& type, Outlining outline);
 
 /// One field's value, encoded.
 class Items {

@@ -179,7 +179,7 @@ DescribedField DescribedField::of(const Field& field) {
                        .rotation_step = field.options.rotation_step,
                        .range = field.options.range};
   if (!shape.varies()) return entry;
-  entry.size = sample_size(field, &entry.outline, &entry.key_size).value_or(0);
+  entry.size = sample_size(field, {&entry.outline}, &entry.key_size).value_or(0);
   entry.size -= entry.key_size;
   entry.nullable = shape.codec->nullable;
   entry.key = shape.codec->key_name == nullptr ? "" : shape.codec->key_name;

@@ -7,6 +7,7 @@
 
 #include "wire/exactly.h"
 #include "wire/quantise.h"
+#include "wire/zigzag.h"
 
 namespace tickwire {
 namespace {
@@ -37,15 +38,6 @@ const char* describe(WireError error) {
              "value that is sent whole: give them to the whole field";
   }
   return "";
-}
-
-/// Sends a code that has no range as a varint, small magnitudes first.
-std::uint64_t zigzag(std::int64_t code) {
-  return (static_cast<std::uint64_t>(code) << 1U) ^ (code < 0 ? ~std::uint64_t{0} : 0);
-}
-
-std::int64_t unzigzag(std::uint64_t bits) {
-  return static_cast<std::int64_t>((bits >> 1U) ^ (0 - (bits & 1U)));
 }
 
 template <typename Real>
@@ -103,6 +95,22 @@ void BitOutputArchive::outline_run(const char* kind, std::size_t bits, std::size
   for (; count > 0; --count) add_outline(kind, bits, {});
 }
 
+void BitOutputArchive::outline_absent(const std::type_info* holder,
+                                      absl::FunctionRef<void(BitOutputArchive&)> save) {
+  for (const BitOutputArchive* level = this; holder != nullptr && level != nullptr;
+       level = level->outer_) {
+    if (level->holder_ != nullptr && *level->holder_ == *holder) return;
+  }
+  // A writer counts the bits that do not fit.
+  BitOutputArchive inner({});
+  inner.clamps = inner.outlines_absent = true;
+  inner.outline = outline;
+  inner.outer_ = this;
+  inner.holder_ = holder;
+  save(inner);
+  add_outline("one item in bits: ", inner.bits_.bit_count(), {});
+}
+
 void BitOutputArchive::out_of_range() {
   clamped = true;
   if (!clamps) fail(WireError::out_of_range);
@@ -128,7 +136,7 @@ void BitOutputArchive::code_real(Real value, const FieldOptions& options) {
     bits_.write_wide(static_cast<std::uint64_t>(quantiser.encode(value)) - allowed.low,
                      allowed.bits());
   } else {
-    bits_.write_varint(zigzag(quantiser.encode(value)));
+    bits_.write_varint(zigzag<64>(static_cast<std::uint64_t>(quantiser.encode(value))));
   }
 }
 

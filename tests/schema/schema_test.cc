@@ -2,6 +2,11 @@
 
 #include <gtest/gtest.h>
 
+#include <cereal/types/map.hpp>
+#include <cereal/types/memory.hpp>
+#include <cereal/types/set.hpp>
+#include <cereal/types/variant.hpp>
+
 #include "schema/row_format.h"
 
 namespace tickwire {
@@ -162,6 +167,40 @@ TEST(Schema, TheFingerprintTellsAPrecisionOrAnInputApart) {
             Schema().entity<Stepped<1>>("S").fingerprint());
   EXPECT_NE(Schema().entity<Stepped<1>>("S").fingerprint(),
             Schema().entity<Stepped<2>>("S").fingerprint());
+}
+
+template <typename T>
+struct Holding {
+  T held;
+  void serialize(auto& ar) { ar(held); }
+};
+
+template <typename Leaf>
+struct Branching {
+  std::vector<Branching> left;
+  std::unique_ptr<Branching> right;
+  std::optional<Leaf> leaf;
+  void serialize(auto& ar) { ar(left, right, leaf); }
+};
+
+TEST(Schema, TheFingerprintTellsWhatAnEmptyContainerWouldHold) {
+  const auto all =
+      []<typename... Held>(std::type_identity<std::tuple<Held...>>) {
+        return std::vector{Schema().input<Holding<Held>>("I").fingerprint()...};
+      }(std::type_identity<std::tuple<
+            std::vector<int>, std::vector<float>, std::vector<bool>, std::string,
+            std::vector<std::string>, std::vector<Stepped<1>>, std::vector<Stepped<2>>,
+            std::map<int, Stepped<1>>, std::map<int, Stepped<2>>, std::optional<int>,
+            std::optional<unsigned>, std::variant<int, Stepped<1>>, std::variant<int, Stepped<2>>,
+            Branching<Stepped<1>>, Branching<Stepped<2>>>>());
+  EXPECT_EQ(std::set(all.begin(), all.end()).size(), all.size());
+
+  using Bag = Holding<Holding<std::vector<int>>>;
+  using OtherBag = Holding<Holding<std::vector<float>>>;
+  EXPECT_NE(Schema().entity<Holding<std::vector<Bag>>>("E").fingerprint(),
+            Schema().entity<Holding<std::vector<OtherBag>>>("E").fingerprint());
+  EXPECT_EQ(Schema().input<Holding<std::vector<int>>>("I").fingerprint(),
+            Schema().input<Holding<std::set<int>>>("I").fingerprint());
 }
 
 }  // namespace

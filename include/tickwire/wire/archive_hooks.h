@@ -63,12 +63,53 @@ template <typename Pointer>
 using Pointee = std::remove_cv_t<
     std::remove_all_extents_t<std::remove_pointer_t<std::remove_reference_t<Pointer>>>>;
 
+/// Outlines a `T` to which `fill` has given an item.
+template <typename T>
+void outline_filled(BitOutputArchive& ar, void (*fill)(T&)) {
+  ar.outline_absent(&typeid(T), [fill](BitOutputArchive& inner) {
+    const auto holder = std::make_unique<T>();
+    fill(*holder);
+    inner(*holder);
+  });
+}
+
+template <template <typename...> typename Variant, std::default_initializable... Choices>
+void outline_choices(BitOutputArchive& ar, const Variant<Choices...>& /*variant*/) {
+  ar.outline_absent(&typeid(Variant<Choices...>), [](BitOutputArchive& inner) {
+    (inner.outline_absent(nullptr, [](BitOutputArchive& one) { one(Choices{}); }), ...);
+  });
+}
+
+template <typename T>
+concept HoldsDefault =
+    std::default_initializable<T> && std::default_initializable<typename T::value_type>;
+
+/// See `BitOutputArchive::outlines_absent`.
+template <typename T>
+void outline_absent([[maybe_unused]] BitOutputArchive& ar, [[maybe_unused]] const T& value) {
+  if constexpr (HoldsDefault<T> && requires(T items) { items.get_allocator(), items.resize(1); }) {
+    if (value.empty()) outline_filled<T>(ar, [](T& items) { items.resize(1); });
+  } else if constexpr (HoldsDefault<T> && requires(T items) { items.emplace_hint(items.end()); }) {
+    if (value.empty()) outline_filled<T>(ar, [](T& items) { items.emplace_hint(items.end()); });
+  } else if constexpr (HoldsDefault<T> && requires(T held) { held.emplace(), held.has_value(); }) {
+    if (!value.has_value()) outline_filled<T>(ar, [](T& held) { held.emplace(); });
+  } else if constexpr (OwningPointer<T> &&
+                       requires(T held) { held.reset(new typename T::element_type()); }) {
+    if (!value) outline_filled<T>(ar, [](T& held) { held.reset(new typename T::element_type()); });
+  } else if constexpr (requires { value.valueless_by_exception(), outline_choices(ar, value); }) {
+    outline_choices(ar, value);
+  }
+}
+
 }  // namespace detail
 
 template <typename T>
-void prologue(BitOutputArchive& ar, const T& /*value*/) {
+void prologue(BitOutputArchive& ar, [[maybe_unused]] const T& value) {
   detail::check_wire_type<T>();
-  if constexpr (std::is_class_v<T>) ar.descend();
+  if constexpr (std::is_class_v<T>) {
+    ar.descend();
+    if (ar.outlines_absent) detail::outline_absent(ar, value);
+  }
 }
 
 template <typename T>

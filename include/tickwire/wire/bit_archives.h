@@ -1,5 +1,6 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
 #include <absl/status/statusor.h>
 
 #include <bit>
@@ -7,6 +8,7 @@
 #include <concepts>
 #include <string>
 #include <type_traits>
+#include <typeinfo>
 #include <vector>
 
 #include "tickwire/wire/bits.h"
@@ -169,6 +171,15 @@ class BitOutputArchive
   /// are left out.
   std::vector<std::string>* outline = nullptr;
 
+  /// If set too, an empty container or nullable adds how it would code an item, and a variant how
+  /// it would code each alternative.
+  bool outlines_absent = false;
+
+  /// Outlines what `save` writes, and writes nothing. Does nothing inside another call for the same
+  /// `holder`, so that a tree ends.
+  void outline_absent(const std::type_info* holder,
+                      absl::FunctionRef<void(BitOutputArchive&)> save);
+
   /// For numbers that are written bit for bit.
   template <typename T>
   void outline_plain(std::size_t count = 1) {
@@ -209,6 +220,9 @@ class BitOutputArchive
   void code_rotation(const glm::quat& value, double step);
 
   BitWriter bits_;
+  /// Set in an archive that `outline_absent` made.
+  const BitOutputArchive* outer_ = nullptr;
+  const std::type_info* holder_ = nullptr;
 };
 
 /// Reads what `BitOutputArchive` wrote, and is safe on bytes from a peer: sizes, depth, memory and
