@@ -2,8 +2,13 @@
 
 #include "body_prediction/body_report.h"
 #include "tickwire/client/client.h"
+#include "world/mirror.h"
 
 namespace tickwire::detail {
+
+void on_body_report(World& client, std::function<void(Bytes)> take) {
+  dynamic_cast<Mirror&>(client.core()).on_bulletin = std::move(take);
+}
 
 class BodyPredictor::State {
  public:
@@ -11,14 +16,11 @@ class BodyPredictor::State {
         const BodyPredictionOptions& options)
       : world_(world), physics_(physics), timeline_(timeline), options_(options) {
     auto& client = dynamic_cast<Client&>(world);
-    client.on_message(options.lane, [this, &client](Bytes bytes) {
+    on_body_report(world, [this, &client](Bytes bytes) {
       report_is_new_ = true;
       has_heard_ = true;
       if (report_.read(bytes)) return;
-      client.channel().abort(
-          {CloseCode::protocol_error,
-           "a report of bodies cannot be decoded: if the game sends on its lane, give the "
-           "prediction another in `tuning.lane`"});
+      client.channel().abort({CloseCode::protocol_error, "a report of bodies cannot be decoded"});
     });
   }
 

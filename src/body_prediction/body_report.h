@@ -28,6 +28,9 @@ struct BodyReport {
   bool read(Bytes bytes);
 };
 
+/// Has `take` get each report that reaches a client, in place of whatever did.
+void on_body_report(World& client, std::function<void(Bytes)> take);
+
 /// `rewind`, with a moment for each entity.
 std::span<const Placement> place_moved(const Physics& physics, const Timeline& timeline,
                                        absl::FunctionRef<Moment(EntityId)> when,

@@ -6,6 +6,7 @@
 
 #include "base/table.h"
 #include "body_prediction/body_report.h"
+#include "world/guests.h"
 
 namespace tickwire::detail {
 namespace {
@@ -176,10 +177,9 @@ void BodyReporter::report(const Peer& peer, EntityRef player) {
   state.gather(peer, state.physics.body(player));
   if (state.report.bodies == last.bodies) return;
   state.note_spells(last.spells);
-  const absl::Status sent = peer.try_send(state.options.lane, state.report.write(state.buffer));
-  if (sent.ok()) last.bodies = state.report.bodies;
-  if (absl::IsInvalidArgument(sent)) {
-    throw UsageError(absl::StrCat("body prediction cannot send on its lane: ", sent.message()));
+  PeerLine* const line = Guests::line_of(peer);
+  if (line != nullptr && line->post_bulletin(state.report.write(state.buffer))) {
+    last.bodies = state.report.bodies;
   }
 }
 

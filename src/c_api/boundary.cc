@@ -73,7 +73,7 @@ Duration duration_from(double seconds, const char* name, Duration otherwise) {
   if (!(seconds >= 0)) refuse(name, " is ", seconds, ": give 0 or more");
   if (seconds == 0) return otherwise;
   // Thirty years, which can still be added to a time.
-  return std::chrono::round<Duration>(std::chrono::duration<double>(std::min(seconds, 1e9)));
+  return from_seconds(std::min(seconds, 1e9));
 }
 
 std::string text_from(const char* text, std::string_view otherwise) {

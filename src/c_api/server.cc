@@ -49,7 +49,7 @@ AdmissionHook admission_hook(tw_admit_fn admit, void* user) {
 }
 
 void take_transport_options(const tw_server_options& said, ListenerOptions& options) {
-  if (said.lane_count > kMaxLanes) refuse("there are ", said.lane_count, " lanes: give up to 13");
+  if (said.lane_count > kMaxLanes) refuse("there are ", said.lane_count, " lanes: give up to 12");
   if (said.lane_count != 0) {
     options.lanes.clear();
     for (const tw_delivery lane : std::span(given(said.lanes, "lanes"), said.lane_count)) {

@@ -33,6 +33,9 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
     };
     on(Stage::early_update, [this] {
       handlers_.drain(server(), scheduler());
+      if (mirror_.on_bulletin && std::exchange(bulletin_waits_, false)) {
+        mirror_.on_bulletin(bulletin_.bytes);
+      }
       if (next_room_ != nullptr) change_room();
     });
   }
@@ -151,7 +154,7 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
     ServerGreeting greeting;
     if (!decode(welcome, greeting).ok() || greeting.peer == 0) return undecodable_greeting();
     enter(std::move(greeting));
-    server().line().hidden_lanes = replication::kMailLanes.size();
+    server().line().hidden_lanes = replication::kOwnLanes;
     mirror_.admit(peer_, [this](MailLane lane, Bytes message) {
       Connection& connection = *server().line().connection();
       return connection.send_or_close(detail::lane_of(lane, connection.lanes().size()), message);
@@ -210,6 +213,8 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
         }
       }
     }
+    const LaneId bulletins = detail::lane_of(MailLane::bulletins, connection.lanes().size());
+    while (connection.receive(bulletins, bulletin_)) bulletin_waits_ = true;
     Dialing::on_readable(connection);
   }
 
@@ -238,6 +243,8 @@ class ConnectedClient final : public Client, private endpoint::Dialing {
   std::unique_ptr<ServerGreeting> next_room_;
 
   Message mail_;
+  Message bulletin_;
+  bool bulletin_waits_ = false;
   RoomEntry room_;
   std::vector<std::function<void(const RoomEntry&)>> on_room_;
 };

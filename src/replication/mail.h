@@ -19,8 +19,11 @@ enum class MailLane : std::uint8_t {
   cards,
   /// Reliable and in order, but behind the others: entities with large values, from the server.
   parcels,
+  /// Only the latest counts: the states of predicted bodies, from the server. It is no mail.
+  bulletins,
 };
 inline constexpr std::array kMailLanes = {MailLane::letters, MailLane::cards, MailLane::parcels};
+inline constexpr std::size_t kOwnLanes = kMailLanes.size() + 1;
 
 /// A slot of one client, as one number.
 enum class Place : std::uint32_t {};

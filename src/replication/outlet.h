@@ -24,7 +24,7 @@ class Outlet {
   virtual void mail(ViewerIndex viewer, MailLane lane, Bytes message) = 0;
 
   /// False has a parcel of about this size wait for a later tick.
-  [[nodiscard]] virtual bool has_room(ViewerIndex /*viewer*/, std::size_t /*bytes*/) const {
+  [[nodiscard]] virtual bool has_room(ViewerIndex /*viewer*/, std::size_t /*bytes*/) {
     return true;
   }
 

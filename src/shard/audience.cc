@@ -5,6 +5,7 @@
 #include "base/probes.h"
 #include "shard/lanes.h"
 #include "shard/shard.h"
+#include "world/input_format.h"
 
 namespace tickwire::shard {
 
@@ -58,9 +59,9 @@ bool Audience::take_input(ViewerIndex viewer, PacketNumber packet, Bytes payload
   Seat& seat = seats_[viewer];
   if (packet < seat.next_input) return true;
   seat.next_input = packet;
-  if (payload.size() > kMaxInputDatagramBytes || Audience::backed_up()) {
+  if (payload.size() > detail::kMaxInputDatagramBytes || Audience::backed_up()) {
     ++shard_.totals().inputs_refused;
-    return payload.size() > kMaxInputDatagramBytes;
+    return payload.size() > detail::kMaxInputDatagramBytes;
   }
   uplink_.add({.kind = Event::Kind::input, .viewer = viewer, .peer = seat.peer}, payload);
   return true;
@@ -101,6 +102,9 @@ void Audience::read_mail(ViewerIndex viewer) {
       return connection.close({CloseCode::protocol_error, "the client's mail is malformed"}, {});
     }
   }
+  if (connection.receive(mail_lane(connection, MailLane::bulletins), mail_)) {
+    connection.close({CloseCode::protocol_error, "only a server sends bulletins"}, {});
+  }
 }
 
 std::optional<replication::Outlook> Audience::outlook_of(PeerId peer, std::size_t most) const {
@@ -123,6 +127,7 @@ void Audience::send_state(const replication::Batch& batch) {
   const Zone zone(detail::kSendZone);
   Observer* const observer = shard_.observer();
   sender_.tick(batch, *this, observer != nullptr ? &observer->tally : nullptr);
+  drop_idle_turns();
   if (observer != nullptr) {
     observer->tally.pace(scheduler_.now());
     sample_links(*observer);
@@ -174,11 +179,28 @@ void Audience::mail(ViewerIndex viewer, MailLane lane, Bytes message) {
 
 // Parcels keep to half of the shard's total, so that a crowd which needs one large value takes
 // turns, and is not closed for it. A few slow readers cannot hold up the small ones of the others.
-bool Audience::has_room(ViewerIndex viewer, std::size_t bytes) const {
+bool Audience::has_room(ViewerIndex viewer, std::size_t bytes) {
   const ListenerStats all = shard_.transport_stats();
   const std::size_t half = shard_.hub().options.transport.max_total_queued_bytes / 2;
-  return all.queued_bytes == 0 || all.queued_bytes + bytes <= half ||
-         seats_[viewer].connection->stats().queued_bytes + bytes <= half / all.connections;
+  Seat& seat = seats_[viewer];
+  // A value of more than the half goes when little else waits.
+  const bool fits = all.queued_bytes + bytes <= half || all.queued_bytes <= half / 8;
+  if (fits && shard_.parcel_turns().first() == seat.turn) {
+    seat.turn.reset();
+    return true;
+  }
+  if (seat.connection->stats().queued_bytes + bytes <= half / all.connections) return true;
+  if (seat.turn == nullptr) seat.turn = shard_.parcel_turns().join();
+  any_turns_ = seat.turn->asked = true;
+  return false;
+}
+
+void Audience::drop_idle_turns() {
+  if (!std::exchange(any_turns_, false)) return;
+  for (Seat& seat : seats_) {
+    if (seat.turn != nullptr && !std::exchange(seat.turn->asked, false)) seat.turn.reset();
+    any_turns_ |= seat.turn != nullptr;
+  }
 }
 
 void Audience::report(const std::string& fault) const {

@@ -2,6 +2,7 @@
 
 #include "replication/sender.h"
 #include "shard/gallery.h"
+#include "shard/turns.h"
 #include "tickwire/endpoint/channel.h"
 
 namespace tickwire::shard {
@@ -61,14 +62,17 @@ class Audience : private replication::Outlet {
     PeerId peer{};
     /// No older input than this is passed on.
     PacketNumber next_input{};
+    std::shared_ptr<Turns::Place> turn;
   };
 
   void read_mail(ViewerIndex viewer);
+  /// Those that did not ask again in this tick need no turn.
+  void drop_idle_turns();
   void sample_links(Observer& observer);
 
   PacketNumber send(ViewerIndex viewer, Bytes payload, bool last) override;
   void mail(ViewerIndex viewer, replication::MailLane lane, Bytes message) override;
-  [[nodiscard]] bool has_room(ViewerIndex viewer, std::size_t bytes) const override;
+  [[nodiscard]] bool has_room(ViewerIndex viewer, std::size_t bytes) override;
   void report(const std::string& fault) const;
   replication::Uplink& uplink() override { return uplink_; }
   void prefetch(ViewerIndex viewer) override;
@@ -87,6 +91,7 @@ class Audience : private replication::Outlet {
   std::size_t clients_ = 0;
   /// Counts up by the seats in each tick, and a second's ticks make a round of them.
   std::size_t link_samples_ = 0;
+  bool any_turns_ = false;
   bool reading_stopped_ = false;
   bool closed_ = false;
 };

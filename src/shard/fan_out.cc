@@ -75,13 +75,19 @@ class RelayEnd {
       return absl::ResourceExhaustedError(
           absl::StrCat("lane ", index, " is full; wait until it is writable"));
     }
-    if (on_the_way + cost_of(message.bytes()) > options_->connection.max_queued_bytes) {
+    return pass_on(lane, message.bytes()) ? absl::OkStatus() : known().reason->to_status();
+  }
+
+  /// False if the connection has ended, or ends now because too much is on its way.
+  [[nodiscard]] bool pass_on(LaneId lane, Bytes message) const {
+    auto& on_the_way = relay_->on_the_way[static_cast<std::size_t>(lane)];
+    if (on_the_way + cost_of(message) > options_->connection.max_queued_bytes) {
       abort(too_far_behind());
-      return known().reason->to_status();
     }
-    relay_->on_the_way[index] += cost_of(message.bytes());
-    spoke_->add_message(relay_, lane, message.bytes());
-    return absl::OkStatus();
+    if (known().reason) return false;
+    on_the_way += cost_of(message);
+    spoke_->add_message(relay_, lane, message);
+    return true;
   }
 
   void want(LaneId lane) const {
@@ -130,6 +136,10 @@ class RemoteLine final : public RoomLine {
   }
   absl::Status send_or_close(LaneId lane, const Payload& message) override {
     return end_.send(lane, message, false);
+  }
+  bool post_bulletin(Bytes bulletin) override {
+    const std::size_t all_lanes = lanes_ + replication::kOwnLanes;
+    return end_.pass_on(detail::lane_of(replication::MailLane::bulletins, all_lanes), bulletin);
   }
 
   bool try_receive(LaneId lane, Message& message) override {

@@ -38,7 +38,7 @@ absl::Status check_server_options(const ServerOptions& options) {
     return absl::InvalidArgumentError(absl::StrCat("shards is ", options.shards, ": give 1 to ",
                                                    int{kAnyShard}, ", or 0 for each usable CPU"));
   }
-  constexpr std::size_t kMostLanes = kMaxLanes - replication::kMailLanes.size();
+  constexpr std::size_t kMostLanes = kMaxLanes - replication::kOwnLanes;
   if (options.transport.lanes.size() > kMostLanes) {
     return absl::InvalidArgumentError(absl::StrCat("there are ", options.transport.lanes.size(),
                                                    " lanes, and a game may have ", kMostLanes));

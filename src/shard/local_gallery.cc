@@ -1,5 +1,6 @@
 #include "shard/local_gallery.h"
 
+#include "shard/lanes.h"
 #include "shard/shard.h"
 
 namespace tickwire::shard {
@@ -20,6 +21,12 @@ class ChannelLine final : public RoomLine {
   }
   absl::Status send_or_close(LaneId lane, const Payload& message) override {
     return moved() ? has_moved() : channel_.send_or_close(lane, message);
+  }
+  bool post_bulletin(Bytes bulletin) override {
+    Connection* const connection = moved() ? nullptr : channel_.line().connection();
+    return connection != nullptr &&
+           connection->send(mail_lane(*connection, replication::MailLane::bulletins), bulletin)
+               .ok();
   }
   bool try_receive(LaneId lane, Message& message) override {
     return !moved() && channel_.try_receive(lane, message);

@@ -11,6 +11,7 @@
 #include "shard/live_room.h"
 #include "shard/observer.h"
 #include "shard/outpost.h"
+#include "shard/turns.h"
 
 namespace tickwire::shard {
 
@@ -55,6 +56,7 @@ class Shard : private SharedHub, public endpoint::Serving {
   [[nodiscard]] const ServerStats& stats();
   [[nodiscard]] std::size_t guests() const { return guests_.size(); }
   [[nodiscard]] ListenerStats transport_stats() const { return listener().stats(); }
+  [[nodiscard]] Turns& parcel_turns() { return parcel_turns_; }
   [[nodiscard]] Hub& hub() const { return *shared_hub; }
 
   // For the hub's letters.
@@ -170,6 +172,7 @@ class Shard : private SharedHub, public endpoint::Serving {
   void follow_offstage(Instant now);
 
   ShardIndex index_;
+  Turns parcel_turns_;
   std::uint64_t fingerprint_ = hub().schema.fingerprint();
   Gauge gauge_;
   std::shared_ptr<Observer> observer_;

@@ -75,7 +75,7 @@ Bytes Shard::welcome() {
 
 Shard::Guest& Shard::add_guest(Connection& connection, Channel channel,
                                std::shared_ptr<Papers> papers, PeerId peer) {
-  channel.line().hidden_lanes = replication::kMailLanes.size();
+  channel.line().hidden_lanes = replication::kOwnLanes;
   papers->entry->settle(index_, &connection, papers->booking.room().name);
   Guest guest{.channel = std::move(channel), .papers = std::move(papers), .peer = peer};
   return guests_.emplace(&connection, std::move(guest)).first->second;

@@ -56,6 +56,7 @@ void add_mail_lanes(std::vector<Lane>& lanes) {
   lanes.push_back({Delivery::ordered, highest});
   lanes.push_back({Delivery::unreliable, highest});
   lanes.push_back({Delivery::ordered, 0});
+  lanes.push_back({Delivery::latest, highest});
 }
 
 }  // namespace tickwire::detail

@@ -31,8 +31,7 @@ absl::Status explain_close(const CloseReason& reason, const Schema& schema);
 /// The mail lanes come after the game's own.
 void add_mail_lanes(std::vector<Lane>& lanes);
 constexpr LaneId lane_of(replication::MailLane lane, std::size_t all_lanes) {
-  return static_cast<LaneId>(all_lanes - replication::kMailLanes.size() +
-                             static_cast<std::size_t>(lane));
+  return static_cast<LaneId>(all_lanes - replication::kOwnLanes + static_cast<std::size_t>(lane));
 }
 
 struct ServerGreeting {

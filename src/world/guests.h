@@ -68,6 +68,7 @@ class Guests {
   void cancel_tasks();
 
   /// Null once it has left.
+  static PeerLine* line_of(const Peer& peer) { return peer.line(); }
   [[nodiscard]] Guest* find(const Peer& peer) const;
   [[nodiscard]] Guest* find(PeerId id) const;
   [[nodiscard]] Peer peer(PeerId id) const;

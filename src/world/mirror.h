@@ -138,6 +138,8 @@ class Mirror : public Core, private replication::Replica {
   Proposer proposer{*this};
   /// Fills in the round trip and the phase, which only the owner of the socket knows.
   std::function<void(NetworkTiming&)> describe_link = [](NetworkTiming& /*timing*/) {};
+  /// Gets the latest bulletin in `early_update`. Until it is set, that waits.
+  std::function<void(Bytes)> on_bulletin;
 
  private:
   CallClient calls_{*this};

@@ -22,6 +22,8 @@ class PeerLine {
   virtual Task<absl::Status> send(LaneId lane, Payload&& message, Duration timeout) = 0;
   virtual absl::Status try_send(LaneId lane, const Payload& message) = 0;
   virtual absl::Status send_or_close(LaneId lane, const Payload& message) = 0;
+  /// See `MailLane::bulletins`. False if it was not queued.
+  virtual bool post_bulletin(Bytes bulletin) = 0;
   virtual bool try_receive(LaneId lane, Message& message) = 0;
   virtual void abort(CloseReason reason) = 0;
 

@@ -115,7 +115,7 @@ TEST(PredictedBody, WhatItPushesIsPredictedTooAndAtRestAllAgreeInSilence) {
   }
   const std::uint64_t updates = court.client.stats().updates;
   int reports = 0;
-  court.client.on_message(BodyPredictionOptions{}.lane, [&](Bytes /*bytes*/) { ++reports; });
+  detail::on_body_report(court.client, [&](Bytes /*bytes*/) { ++reports; });
   // An ack of inputs is a header of 20 bytes and little more, about four times a second.
   EXPECT_LT(figure("bytes a second to a client at rest",
                    static_cast<double>(court.match.heard_in(5s)) / 5),
@@ -265,10 +265,22 @@ TEST(PredictedBody, InputsThatNeverArriveAreUndone) {
   EXPECT_LT(glm::distance(court.shown(court.player), court.player->pose.position), 0.001);
 }
 
+TEST(BodyPrediction, LeavesTheLatestLaneToTheGame) {
+  Court court;
+  std::vector<std::string> heard;
+  court.client.on_message<std::string>(LaneId{3}, [&](const auto& text) { heard.push_back(text); });
+  ASSERT_TRUE(court.match.server().broadcast(LaneId{3}, std::string("2:1")).ok());
+  const std::uint64_t before = court.own.prediction->stats().rollbacks;
+  court.hold({1, 0}, 1s);
+  EXPECT_EQ(heard, std::vector<std::string>{"2:1"});
+  EXPECT_TRUE(court.client.is_connected());
+  EXPECT_GT(court.own.prediction->stats().rollbacks, before);
+}
+
 /// Takes a client's reports in place of its prediction.
 struct Overheard {
   explicit Overheard(Client& client) {
-    client.on_message(BodyPredictionOptions{}.lane, [this](Bytes bytes) {
+    detail::on_body_report(client, [this](Bytes bytes) {
       ASSERT_TRUE(last.read(bytes));
       for (const detail::ReportedBody& body : last.bodies) places[body.id] = body.state.position;
     });

@@ -28,14 +28,14 @@ TEST_F(ServerLimits, ARoomsNameAndDetails) {
 }
 
 TEST_F(ServerLimits, LanesAndTheMessagesOnThem) {
-  options.transport.lanes.assign(14, Lane{});
-  EXPECT_TRUE(says(Server::start(schema(), options).status(), "a game may have 13"));
+  options.transport.lanes.assign(13, Lane{});
+  EXPECT_TRUE(says(Server::start(schema(), options).status(), "a game may have 12"));
   options.transport.lanes.pop_back();
   std::vector<std::size_t> sizes;
-  open("a", 1).on_peer_message(LaneId{12}, [&](Peer, Bytes got) { sizes.push_back(got.size()); });
+  open("a", 1).on_peer_message(LaneId{11}, [&](Peer, Bytes got) { sizes.push_back(got.size()); });
   const Channel channel = join({.room = "a"}).channel();
-  EXPECT_FALSE(channel.try_send(LaneId{12}, std::vector<std::byte>((64 << 10) + 1)).ok());
-  EXPECT_TRUE(channel.try_send(LaneId{12}, std::vector<std::byte>(64 << 10)).ok());
+  EXPECT_FALSE(channel.try_send(LaneId{11}, std::vector<std::byte>((64 << 10) + 1)).ok());
+  EXPECT_TRUE(channel.try_send(LaneId{11}, std::vector<std::byte>(64 << 10)).ok());
   run(2s);
   EXPECT_EQ(sizes, std::vector<std::size_t>{64 << 10});
 }
@@ -126,6 +126,34 @@ TEST_F(ServerLimits, ACrowdTakesTurnsAtAValueThatTheTotalCannotHoldForAll) {
     ASSERT_EQ(client->status(), absl::OkStatus());
     EXPECT_TRUE(client->find<Scroll>(scroll.id())->text == text);
   }
+}
+
+TEST_F(ServerLimits, EachOfACrowdGetsItsTurnWhileTheValueKeepsChanging) {
+  types = Schema().entity<Sign>("Sign").entity<Scroll>("Scroll");
+  options.transport.max_total_queued_bytes = 200'000;
+  Room& room = open("a", 1);
+  const Ref<Scroll> scroll = room.spawn(Scroll{});
+  room.on(Stage::update, [&room, scroll] {
+    scroll.edit()->text.assign(40'000, static_cast<char>(count(room.tick())));
+  });
+  for (int i = 0; i < 12; ++i) dial({.room = "a"}, {.delay = 20ms});
+  run(3s);
+  for (const auto& client : clients) {
+    EXPECT_EQ(client->find<Scroll>(scroll.id())->text.size(), 40'000U);
+  }
+}
+
+TEST_F(ServerLimits, AValueOfOverHalfTheTotalArrivesBesideOtherMessages) {
+  types = Schema().entity<Sign>("Sign").entity<Scroll>("Scroll");
+  options.transport.max_total_queued_bytes = 200'000;
+  Room& room = open("a", 1);
+  room.on(Stage::update, [&] { room.broadcast(LaneId{0}, count(room.tick())).IgnoreError(); });
+  Client& client = dial({.room = "a"}, {.delay = 20ms});
+  client.on_message(LaneId{0}, [](Bytes) {});
+  run(1s);
+  const Ref<Scroll> scroll = room.spawn(Scroll{std::string(150'000, 's')});
+  run(3s);
+  EXPECT_EQ(client.find<Scroll>(scroll.id())->text.size(), 150'000U);
 }
 
 TEST_F(ServerLimits, JobsThatWaitInPost) {

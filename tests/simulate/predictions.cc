@@ -55,8 +55,8 @@ class Predictions final : public Feature {
     };
     sides_[side.player] = {&physics, &side.world.add<Pucks>({&physics, &timeline, drive})};
     if (side.player == nullptr || side.player->index % 3 != 1) return;
-    side.player->client->on_message(BodyPredictionOptions{}.lane,
-                                    [this, side](Bytes bytes) { read(*side.player, bytes); });
+    detail::on_body_report(*side.player->client,
+                           [this, side](Bytes bytes) { read(*side.player, bytes); });
   }
 
   void observe(const Side& side) override {

@@ -14,8 +14,6 @@ namespace tickwire {
 inline constexpr std::size_t kMaxPredictedBodies = 64;
 
 struct BodyPredictionOptions {
-  /// A `latest` lane that nothing else sends on from the server. The last default lane is one.
-  LaneId lane{3};
   /// How often a client is told its bodies' states while they move, up to once a tick.
   double reports_per_second = 20;
   /// Besides the player and what is jointed to it, the nearest of the bodies that it may soon

@@ -46,7 +46,7 @@ typedef struct tw_server_options {
   tw_report_fn report;
   /// For those three.
   void* user;
-  /// Up to 13. The default is one of each delivery, so that `TW_LANE_ORDERED` names its lane.
+  /// Up to 12. The default is one of each delivery, so that `TW_LANE_ORDERED` names its lane.
   const tw_delivery* lanes;
   size_t lane_count;
   const tw_link* link;
