@@ -51,7 +51,7 @@ absl::Status start(const std::vector<char*>& words, Role serve, Role bots) {
   const auto claim = CpuClaim::pin_this_thread();
   if (!claim.ok()) return claim.status();
 
-  const auto span = std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+  const auto span = tickwire::from_seconds(seconds);
   return (role == "serve" ? serve : bots)(
       {*address, static_cast<std::size_t>(clients), clock_now() + span});
 }

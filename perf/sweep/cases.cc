@@ -401,13 +401,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-std::span<const Case> cases() {
-  static const std::vector<Case> all = [] {
-    std::vector<Case> joined(std::begin(kCases), std::end(kCases));
-    std::ranges::copy(body_cases(), std::back_inserter(joined));
-    return joined;
-  }();
-  return all;
-}
+std::span<const Case> cases() { return kCases; }
 
 }  // namespace sweep

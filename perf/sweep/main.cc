@@ -11,7 +11,7 @@ int main(int count, char** arguments) {
   auto rows = nlohmann::json::array();
   bool failed = false;
   std::vector<sweep::Case> all;
-  for (const auto some : {sweep::cases(), sweep::nesting_cases()})
+  for (const auto some : {sweep::cases(), sweep::body_cases(), sweep::nesting_cases()})
     all.insert(all.end(), some.begin(), some.end());
   for (const sweep::Case& each : all) {
     if (std::string_view(each.name).find(word) == std::string_view::npos) continue;

@@ -1,2 +1,2 @@
-sources = files('address.cc', 'report.cc')
+sources = files('address.cc', 'quote.cc', 'report.cc')
 uses = [absl_dep]

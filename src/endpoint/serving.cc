@@ -142,8 +142,7 @@ void Serving::on_hello(Connection& connection, const Hello& hello) {
   }
   if (!hook_) return admit(connection, {});
   Login login{.address = connection.path().remote, .room = room_asked_in(hello.application)};
-  login.credential.assign(reinterpret_cast<const char*>(hello.credential.data()),
-                          hello.credential.size());
+  login.credential = as_text(hello.credential);
   std::unique_ptr<Scope>& scope = logins_[&connection];
   scope = std::make_unique<Scope>(reactor().scheduler());
   scope->spawn(decide(connection, std::move(login)));

@@ -33,11 +33,7 @@ Instant steady_now() { return std::chrono::steady_clock::now(); }
 
 void become_sidecar_client(std::string_view name) {
   become_helper_thread(name);
-  // cpp-httplib's writes raise this when the sidecar has gone, and it would end the process.
-  sigset_t broken_pipe;
-  ::sigemptyset(&broken_pipe);
-  ::sigaddset(&broken_pipe, SIGPIPE);
-  ::pthread_sigmask(SIG_BLOCK, &broken_pipe, nullptr);
+  mute_failed_writes();
 }
 
 class SidecarLink final : public Agones {

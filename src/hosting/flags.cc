@@ -12,6 +12,7 @@
 
 #include "tickwire/endpoint/key_file.h"
 #include "tickwire/hosting/host.h"
+#include "transport/format.h"
 #include "transport/listener.h"
 
 namespace tickwire {
@@ -52,7 +53,7 @@ Setter number_into(Number& target, Number least, Number most) {
 absl::StatusOr<Duration> parse_seconds(const std::string& text) {
   double seconds = 0;
   if (absl::SimpleAtod(text, &seconds) && seconds >= 0 && seconds <= 86'400) {
-    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds));
+    return from_seconds(seconds);
   }
   return wanted(text, "a number of seconds from 0 to 86400");
 }
@@ -115,7 +116,7 @@ std::vector<Flag> all_flags(HostOptions& options) {
       {"io", "NAME", "The back end: auto, uring or epoll",
        parsed_into(server.backend, parse_backend)},
       {"max-clients", "N", with_default("The most clients at a time", server.transport.max_clients),
-       number_into<std::size_t>(server.transport.max_clients, 1, 1'000'000)},
+       number_into<std::size_t>(server.transport.max_clients, 1, transport::kMaxSlots / 4)},
       {"admin", "ADDRESS", with_default("Serve probes and metrics over HTTP there", options.admin),
        text_into(options.admin)},
       {"admin-token-file", "FILE", "Holds the token that the admin port needs beyond loopback",

@@ -16,6 +16,6 @@ else
   sources += files('descriptor.cc', 'open_socket.cc', 'outbox.cc', 'system_socket.cc', 'udp.cc')
 endif
 if with_server
-  sources += files('cpu.cc', 'epoll_socket.cc', 'ring.cc', 'uring_socket.cc')
+  sources += files('cpu.cc', 'cpu_quota.cc', 'epoll_socket.cc', 'ring.cc', 'uring_socket.cc')
   uses += dependency('liburing', include_type: 'system', default_options: wrapped)
 endif

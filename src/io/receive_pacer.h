@@ -18,9 +18,7 @@ class ReceivePacer {
                           kTargetFill * static_cast<double>(buffer_bytes) / peak_bytes_per_second)),
         longest_(4 * seconds_) {}
 
-  [[nodiscard]] Duration interval() const {
-    return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds_));
-  }
+  [[nodiscard]] Duration interval() const { return from_seconds(seconds_); }
 
   /// Takes the share of the buffer that filled up while it went `unread`.
   void observe(Duration unread, double fill) {

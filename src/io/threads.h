@@ -18,6 +18,10 @@ std::optional<int> cpu_quota(std::string_view groups, const std::string& root);
 /// started it.
 void become_helper_thread(std::string_view name);
 
+/// Blocks the signals with which a closed pipe or a limit on file sizes would end the process, for
+/// the calling thread. Its writes then fail with an error.
+void mute_failed_writes();
+
 /// Names the calling thread for debuggers and profilers. Linux keeps the first 15 bytes.
 void name_this_thread(std::string_view name);
 

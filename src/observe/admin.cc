@@ -70,8 +70,7 @@ class AdminPort final : public Admin {
       return absl::InvalidArgumentError("seconds is " + quote(given->second) +
                                         ": give a number above 0 and up to 60");
     }
-    return as_json(traces_.record(
-        std::chrono::duration_cast<Duration>(std::chrono::duration<double>(seconds))));
+    return as_json(traces_.record(from_seconds(seconds)));
   }
 
   absl::StatusOr<AdminReply> overrun(const AdminRequest& /*request*/) {

@@ -87,7 +87,7 @@ std::string present_text(Field field, const std::byte* object) {
 std::vector<std::string> describe_values(detail::Record& record) {
   const detail::Store& store = detail::Store::of(record);
   const std::byte* const object = store.value_of(record);
-  std::span<const Items> committed;
+  std::span<detail::SentItems> committed;
   if (record.annexed) committed = store.annex(record).items;
   std::vector<std::string> texts;
   std::size_t place = 0;
@@ -96,8 +96,9 @@ std::vector<std::string> describe_values(detail::Record& record) {
       texts.push_back(fixed_text(field.shape, object + field.offset));
       continue;
     }
-    const bool large = place < committed.size() && committed[place].bytes().size() > kMaxBytesSaved;
-    texts.push_back(large ? items_text(field, committed[place]) : present_text(field, object));
+    const bool large = place < committed.size() && committed[place].known.size() > kMaxBytesSaved;
+    texts.push_back(large ? items_text(field, committed[place].known.get())
+                          : present_text(field, object));
     ++place;
   }
   return texts;

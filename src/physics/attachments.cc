@@ -186,8 +186,7 @@ physics::Filter Attachments::filter_of(const QueryOptions& options) {
 
 void Attachments::report(BodySlot slot, const absl::Status& fault, const char* outcome) {
   const Scheduler& scheduler = world_.scheduler();
-  if (scheduler.now() < quiet_until_) return;
-  quiet_until_ = scheduler.now() + std::chrono::seconds(1);
+  if (!reports_.pass(scheduler.now())) return;
   scheduler.report({fault.code(), absl::StrCat(name_of(simulation[slot].entity.id()), ": ", outcome,
                                                ": ", fault.message())});
 }

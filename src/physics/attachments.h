@@ -4,6 +4,7 @@
 
 #include <deque>
 
+#include "base/once_a_second.h"
 #include "physics/pose_field.h"
 #include "physics/simulation.h"
 #include "tickwire/physics/physics.h"
@@ -177,7 +178,7 @@ class Attachments : public std::enable_shared_from_this<Attachments> {
   std::deque<std::function<void(const Contact&)>> listeners_;
   std::vector<BodySlot> chosen_;
   std::vector<physics::Filter::Moved> rewound_;
-  Instant quiet_until_ = Instant::min();
+  OnceASecond reports_;
 };
 
 }  // namespace tickwire::detail

@@ -251,7 +251,7 @@ void Session::on_close_frame(CloseCode code, Bytes text, Instant now, DatagramSi
     const std::size_t size = std::min(text.size(), kMaxCloseTextBytes);
     // A game takes this one to mean that the client is still on the server.
     if (code == CloseCode::moved) code = CloseCode::closed;
-    reason_ = {code, std::string(reinterpret_cast<const char*>(text.data()), size), true};
+    reason_ = {code, std::string(as_text(Bytes(text).first(size))), true};
   }
   send_close(now, sink);
   host_->on_ended(*this, reason_);

@@ -27,7 +27,7 @@ CallTicket ended_call(absl::Status status) {
 
 /// The other side's words, made safe to print and otherwise left as they are.
 std::string printable(Bytes text) {
-  const std::string_view raw(reinterpret_cast<const char*>(text.data()), text.size());
+  const std::string_view raw = as_text(text);
   const bool plain = raw.size() <= kMaxErrorBytes &&
                      std::ranges::all_of(raw, [](char c) { return c >= ' ' && c <= '~'; });
   return plain ? std::string(raw) : quote(raw);
@@ -332,8 +332,7 @@ Record* Exchange::find_target(CallNumber number, EntityId id) const {
 void Exchange::report(CallNumber number, absl::FunctionRef<std::string()> what,
                       absl::StatusCode code) {
   Kind& kind = kinds[number];
-  if (core.scheduler.now() < kind.quiet_until) return;
-  kind.quiet_until = core.scheduler.now() + std::chrono::seconds(1);
+  if (!kind.reports.pass(core.scheduler.now())) return;
   core.scheduler.report({code, absl::StrCat("call ", quote(kind.type->name), " ", what())});
 }
 

@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "base/once_a_second.h"
 #include "world/core.h"
 #include "world/letter.h"
 
@@ -77,7 +78,7 @@ class Exchange {
     bool on_entity = false;
     /// Shared with the calls that are running it.
     std::shared_ptr<CallHandler> handler;
-    Instant quiet_until{};
+    OnceASecond reports{};
     ZoneLabel label;
   };
 

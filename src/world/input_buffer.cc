@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "replication/packet.h"
 #include "world/authority.h"
 #include "world/letter.h"
 
@@ -22,7 +23,6 @@ constexpr std::int32_t kWantedSpare = 1;
 constexpr std::uint32_t kPatienceSeconds = 4;
 constexpr std::int32_t kAmpleSpare = 5;
 
-std::uint32_t low_tick(Tick tick) { return static_cast<std::uint32_t>(count(tick)); }
 std::int32_t ticks_from(std::uint32_t from, std::uint32_t to) {
   return static_cast<std::int32_t>(to - from);
 }
@@ -87,7 +87,7 @@ void InputBuffer::take(ViewerIndex viewer, Bytes datagram) {
     entries[static_cast<std::size_t>(found++)] = *entry;
   }
 
-  const std::uint32_t next_tick = low_tick(authority_.frames.tick() + 1);
+  const std::uint32_t next_tick = replication::low_half(authority_.frames.tick() + 1);
   const auto depth = static_cast<std::int32_t>(queues_.size());
   std::int32_t spare = ticks_from(next_tick, newest + seat.offset);
   if (!seat.tied || spare < -depth / 4 || spare >= depth) {
@@ -119,13 +119,13 @@ void InputBuffer::enqueue(ViewerIndex viewer, const InputEntry& entry, std::int3
                     .held = entry.held,
                     .late = spare < 0};
   std::vector<std::byte>& queue =
-      queue_of(low_tick(authority_.frames.tick() + 1 + std::max(spare, 0)));
+      queue_of(replication::low_half(authority_.frames.tick() + 1 + std::max(spare, 0)));
   append_bytes(queue, std::as_bytes(std::span(&head, 1)));
   append_bytes(queue, entry.bytes);
 }
 
 void InputBuffer::begin_tick() {
-  const std::uint32_t tick = low_tick(authority_.frames.tick());
+  const std::uint32_t tick = replication::low_half(authority_.frames.tick());
   std::vector<std::byte>& queue = queue_of(tick);
   for (Bytes rest = queue; !rest.empty();) {
     Queued head;
@@ -198,7 +198,7 @@ void InputBuffer::pace(ViewerIndex viewer) {
   const Tick now = authority_.frames.tick();
   letter_.clear();
   append_numbers(letter_, LetterKind::pace, seat.newest,
-                 count(now + ticks_from(low_tick(now), seat.newest + seat.offset)),
+                 count(now + ticks_from(replication::low_half(now), seat.newest + seat.offset)),
                  std::clamp(shift, -kMaxPaceShift, kMaxPaceShift) + kMaxPaceShift);
   authority_.post({.viewer = viewer, .peer = seat.peer}, {}, {}, letter_);
   ++seat.letters;

@@ -12,8 +12,9 @@
 
 namespace tickwire::detail {
 
+/// The most that an input and the earlier ones that go with it take.
+inline constexpr std::size_t kMaxInputDatagramBytes = 1100;
 inline constexpr std::size_t kInputHeadBytes = 5;
-inline constexpr std::size_t kInputEntryHeadBytes = 2;
 inline constexpr std::size_t kMaxInputEntries = 8;
 
 /// The most ticks by which one pace letter moves a client's clock.

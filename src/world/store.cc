@@ -121,9 +121,8 @@ void Store::each_field(Reach member, absl::FunctionRef<void(std::size_t)> visit)
 }
 
 void Store::report(std::size_t field, EntityId entity, absl::FunctionRef<std::string()> what) {
-  quiet_until_.resize(type.fields.size());
-  if (core.scheduler.now() < quiet_until_[field]) return;
-  quiet_until_[field] = core.scheduler.now() + std::chrono::seconds(1);
+  reports_.resize(type.fields.size());
+  if (!reports_[field].pass(core.scheduler.now())) return;
   core.scheduler.report(absl::OutOfRangeError(absl::StrCat(
       "field ", quote(type.fields[field].name), " of entity ", static_cast<std::uint64_t>(entity),
       " of type ", quote(type.name), " ", what())));

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/aligned_bytes.h"
+#include "base/once_a_second.h"
 #include "schema/boxed.h"
 #include "schema/layout.h"
 #include "tickwire/world/world.h"
@@ -121,7 +122,7 @@ class Store : public DirtyQueue {
   std::vector<std::unique_ptr<Annex>> annexes_;
   std::unique_ptr<Boxed> default_;
   /// By field.
-  std::vector<Instant> quiet_until_;
+  std::vector<OnceASecond> reports_;
 };
 
 }  // namespace tickwire::detail

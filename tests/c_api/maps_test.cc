@@ -1,7 +1,7 @@
 #include "c_api/rig.h"
 #include "c_api/type.h"
 #include "schema/boxed.h"
-#include "schema/items.h"
+#include "schema/item_differ.h"
 #include "tickwire/base/random.h"
 
 namespace tickwire::maps_test {

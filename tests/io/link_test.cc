@@ -174,7 +174,8 @@ TEST(LinkConditions, RefusesValuesOutOfRange) {
   EXPECT_TRUE(mentions(LinkConditions{.jitter = -1s}.validate(), "jitter is -1 s"));
   EXPECT_TRUE(mentions(LinkConditions{.queue_bytes = SIZE_MAX}.validate(), "queue_bytes"));
   EXPECT_TRUE(mentions(LinkConditions{.max_datagram_bytes = 0}.validate(), "max_datagram_bytes"));
-  EXPECT_TRUE(mentions(VirtualNetwork().open({}, {.inbound = {.loss = -1}}).status(), "loss"));
+  EXPECT_TRUE(
+      mentions(VirtualNetwork().open(Address{}, {.inbound = {.loss = -1}}).status(), "loss"));
   EXPECT_TRUE(mentions(Link::preset("dialup").status(), "wifi or mobile"));
   for (const char* name : {"perfect", "wifi", "mobile"}) {
     EXPECT_TRUE(Link::preset(name).value().validate().ok());

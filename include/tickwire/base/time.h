@@ -22,5 +22,8 @@ constexpr Tick operator-(Tick tick, std::int64_t steps) { return Tick{count(tick
 constexpr std::int64_t operator-(Tick later, Tick earlier) { return count(later) - count(earlier); }
 
 constexpr double to_seconds(Duration span) { return std::chrono::duration<double>(span).count(); }
+constexpr Duration from_seconds(double seconds) {
+  return std::chrono::round<Duration>(std::chrono::duration<double>(seconds));
+}
 
 }  // namespace tickwire

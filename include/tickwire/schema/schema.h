@@ -24,8 +24,6 @@ enum class TypeIndex : std::uint16_t {};
 inline constexpr std::size_t kMaxEntityWords = 208;
 inline constexpr std::size_t kMaxEntityTypes = 4096;
 inline constexpr std::size_t kMaxInputBytes = 512;
-/// The most that an input and the earlier ones that go with it take.
-inline constexpr std::size_t kMaxInputDatagramBytes = 1100;
 /// The most that a string, a collection or a custom value takes once encoded, and the most that all
 /// such fields take together of an entity that its owner writes.
 inline constexpr std::size_t kMaxValueBytes = std::size_t{4} << 20U;

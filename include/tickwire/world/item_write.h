@@ -3,10 +3,9 @@
 // What the item operations of a `Var` are made of.
 
 #include "tickwire/schema/item_codec.h"
+#include "tickwire/world/record.h"
 
 namespace tickwire::detail {
-
-struct Record;
 
 /// Marks a collection of `count` items as written. Gives the log to tell of the change, or null if
 /// the next commit will compare the collection. It does that too if the log is never closed.
