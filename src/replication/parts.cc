@@ -154,6 +154,18 @@ Parts::Plan Parts::plan(const Stream& stream, std::size_t slot, PartIndex index)
   return edits.bytes < whole.bytes ? edits : whole;
 }
 
+std::size_t Parts::resets_due(const Stream& stream, std::size_t slot) const {
+  const Ledger::Slot& held = stream.ledger->slots[slot];
+  if (held.owner || held.owner_changed == Tick{}) return 0;
+  std::size_t due = 0;
+  for (std::uint32_t number = 0; number < parts_[stream.entities[slot]].size(); ++number) {
+    const PartIndex index{number};
+    const bool secret = types_[stream.type]->layout.parts()[index].readers == Readers::owner;
+    if (secret && version_for(stream, slot, index) > stream.ledger->holds(slot, index)) ++due;
+  }
+  return due;
+}
+
 void Parts::write(const Part& part, const Plan& plan, BitWriter& out) const {
   const auto write_change = [&](Tick version, Bytes bytes) {
     out.write_varint(static_cast<std::uint64_t>(entities_.now - version));
@@ -178,13 +190,18 @@ Parts::Written Parts::write(const Stream& stream, std::size_t slot, Take take, B
   Written written;
   const bool open = (stream.open_parts() & only(slot)) != 0;
   std::size_t room = room_beside(types_[stream.type]->format.blocks());
+  // An owner that is told of its loss must forget its secrets in the same step, so they keep room.
+  std::size_t kept = open ? kPartHeadBytes * resets_due(stream, slot) : 0;
   std::uint32_t next = 0;
   for (std::uint32_t number = 0; open && number < parts_[stream.entities[slot]].size(); ++number) {
     const PartIndex index{number};
     if (version_for(stream, slot, index) <= stream.ledger->holds(slot, index)) continue;
     const Plan chosen = plan(stream, slot, index);
     if (take == Take::small) {
-      if (chosen.bytes > kMaxSmallBytes || chosen.bytes + kPartHeadBytes > room) {
+      if (chosen.form == PartForm::reset) kept -= kPartHeadBytes;
+      const bool yields = chosen.form != PartForm::reset && index > PartIndex::lease;
+      if (chosen.bytes > kMaxSmallBytes ||
+          chosen.bytes + kPartHeadBytes + (yields ? kept : 0) > room) {
         written.complete = false;
         written.left_out += chosen.bytes;
         continue;

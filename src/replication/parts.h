@@ -81,6 +81,7 @@ class Parts {
   void touch(EntityIndex entity);
   [[nodiscard]] Tick version_for(const Stream& stream, std::size_t slot, PartIndex index) const;
   [[nodiscard]] Plan plan(const Stream& stream, std::size_t slot, PartIndex index) const;
+  [[nodiscard]] std::size_t resets_due(const Stream& stream, std::size_t slot) const;
   void write(const Part& part, const Plan& plan, BitWriter& out) const;
 
   Entities& entities_;

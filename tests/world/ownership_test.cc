@@ -26,6 +26,34 @@ TEST_F(Ownership, FieldsForTheOwnerFollowOwnershipAndReachNobodyElse) {
   EXPECT_TRUE(copy(bob, hero).is_owner());
 }
 
+struct Dossier {
+  std::array<std::string, 3> pages;
+  std::string secret;
+
+  void serialize(auto& ar) {
+    ar(CEREAL_NVP(pages));
+    field(ar, "secret", secret, owner_reads);
+  }
+};
+
+TEST(Secrets, AreForgottenWithTheOwnershipHoweverFullItsDatagramIs) {
+  for (std::size_t last_page = 100; last_page < 300; last_page += 8) {
+    Rig rig(Schema().entity<Dossier>("Dossier"));
+    RigClient& ann = rig.join();
+    rig.step();
+    const Ref<Dossier> dossier = rig.world.spawn(Dossier{.secret = "key"}, {.owner = ann.peer});
+    rig.step(10);
+    const Ref<Dossier> copy = ann.world.find<Dossier>(dossier.id());
+    dossier.edit()->pages = {std::string(390, 'a'), std::string(390, 'b'),
+                             std::string(last_page, 'c')};
+    dossier.revoke_owner();
+    for (int tick = 0; tick < 10; ++tick, rig.step()) {
+      ASSERT_EQ(copy.is_owner(), copy->secret == "key") << last_page;
+    }
+    EXPECT_EQ(copy->pages, dossier->pages);
+  }
+}
+
 TEST_F(Ownership, AnOwnersWritesReachEveryoneAndAreNotEchoed) {
   const Ref<Hero> hero =
       server.spawn(Hero{}, {.owner = ann.peer, .active_side = ActiveSide::owner});
