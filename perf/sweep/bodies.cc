@@ -269,7 +269,8 @@ Cost interpolated(int count) {
   stand.add_clients(1);
   tw::Client& viewer = *stand.clients()[0];
   const tw::Track<tw::Pose> poses = viewer.add<tw::Timeline>().track(&Item::pose);
-  stand.prepare([count](tw::Client& client) { return std::cmp_equal(client.count<Item>(), count); });
+  stand.prepare(
+      [count](tw::Client& client) { return std::cmp_equal(client.count<Item>(), count); });
   float lowest = 0;
   viewer.on(tw::Stage::update, [&] {
     lowest = HUGE_VALF;

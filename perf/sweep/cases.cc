@@ -401,6 +401,6 @@ constexpr Case kCases[] = {
 
 }  // namespace
 
-std::span<const Case> cases() { return kCases; }
+std::vector<std::span<const Case>> cases() { return {kCases, body_cases(), nesting_cases()}; }
 
 }  // namespace sweep

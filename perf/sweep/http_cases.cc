@@ -71,7 +71,7 @@ class Site : public Stand {
       std::ranges::sort(polls, std::greater());
       shard_times.push_back(polls[0] + polls[1] - (2 * idle));
       reply = coming.get();
-      demand(reply.text.find(proof) != std::string::npos, path + " lacks " + proof);
+      demand(reply.text.find(proof) != std::string::npos, absl::StrCat(path, " lacks ", proof));
       waits.push_back(reply.wait);
     }
     return {1.0 * size, median(shard_times), median(waits), reply.text.size()};

@@ -11,8 +11,7 @@ int main(int count, char** arguments) {
   auto rows = nlohmann::json::array();
   bool failed = false;
   std::vector<sweep::Case> all;
-  for (const auto some : {sweep::cases(), sweep::body_cases(), sweep::nesting_cases()})
-    all.insert(all.end(), some.begin(), some.end());
+  for (const auto some : sweep::cases()) all.insert(all.end(), some.begin(), some.end());
   for (const sweep::Case& each : all) {
     if (std::string_view(each.name).find(word) == std::string_view::npos) continue;
     for (const int size : {each.least, 10 * each.least, 100 * each.least}) {

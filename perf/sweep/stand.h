@@ -63,7 +63,8 @@ struct Case {
   Cost (*run)(int size);
 };
 
-std::span<const Case> cases();
+/// All of one program's.
+std::vector<std::span<const Case>> cases();
 std::span<const Case> body_cases();
 std::span<const Case> nesting_cases();
 

@@ -6,8 +6,8 @@
 
 namespace tickwire::detail {
 
-void on_body_report(World& client, std::function<void(Bytes)> take) {
-  dynamic_cast<Mirror&>(client.core()).on_bulletin = std::move(take);
+std::function<void(Bytes)> on_body_report(World& client, std::function<void(Bytes)> take) {
+  return std::exchange(dynamic_cast<Mirror&>(client.core()).on_bulletin, std::move(take));
 }
 
 class BodyPredictor::State {
@@ -106,6 +106,7 @@ class BodyPredictor::State {
   /// A step of the set-up that is missing would otherwise show only as lag. This says so, once.
   void check_set_up(EntityRef player, const Body& body) {
     if (set_up_checked_ || !player || player.is_active() || (!body && !has_heard_)) return;
+    if (!dynamic_cast<Client&>(world_).is_connected()) return;
     set_up_checked_ = body && has_heard_;
     unpredicted_ += world_.tick_period();
     if (set_up_checked_ || unpredicted_ < std::chrono::seconds(5)) return;

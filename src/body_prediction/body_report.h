@@ -28,8 +28,8 @@ struct BodyReport {
   bool read(Bytes bytes);
 };
 
-/// Has `take` get each report that reaches a client, in place of whatever did.
-void on_body_report(World& client, std::function<void(Bytes)> take);
+/// Has `take` get each report that reaches a client, in place of the one that it returns.
+std::function<void(Bytes)> on_body_report(World& client, std::function<void(Bytes)> take);
 
 /// `rewind`, with a moment for each entity.
 std::span<const Placement> place_moved(const Physics& physics, const Timeline& timeline,

@@ -44,7 +44,8 @@ void Log::write(const absl::Status& report) {
   if (in_background_ && !thread_.joinable()) thread_ = std::thread([this] { work(); });
   const Instant now = time();
   if (waiting_.size() < kMaxWaiting && (now == kNever || allowance_.take(1, rate_, now))) {
-    waiting_.push_back(report);
+    // Not shared: TSan cannot see the count of references inside Abseil's library.
+    waiting_.emplace_back(report.code(), report.message());
   } else if (dropped_++ == drops_told_) {
     notice_at_ = now == kNever ? Instant{} : now + kDropNoticePeriod;
   } else {

@@ -32,9 +32,9 @@ TEST(CLimits, TheBytesOfAStruct) {
 
 TEST(CLimits, Fields) {
   expect_limit(4096, "past the limit of 4096", [](std::size_t count) {
-    std::vector<tw_field> fields;
+    std::vector<tw_field> fields(count);
     for (std::size_t i = 0; i < count; ++i)
-      fields.push_back({.size = sizeof(tw_field), .offset = i, .kind = TW_BOOL});
+      fields[i] = {.size = sizeof(tw_field), .offset = i, .kind = TW_BOOL};
     return refusal_of(count, fields);
   });
 }

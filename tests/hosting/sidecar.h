@@ -113,6 +113,8 @@ class Sidecar {
     ASSERT_TRUE(http_->bind_to_port("127.0.0.1", port));
     thread_ = std::thread([this] { http_->listen_after_bind(); });
     while (!http_->is_running()) std::this_thread::sleep_for(1ms);
+    // cpp-httplib builds some tables at their first use, under a guard that TSan cannot see.
+    httplib::Client("127.0.0.1", port).Options("/");
   }
 
   void stop() {

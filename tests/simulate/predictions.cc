@@ -1,5 +1,5 @@
 // Players' pucks that their inputs drive and their clients predict, among loose ones that are
-// pushed, teleported and hidden. Every third client reads its reports in place of predicting.
+// pushed, teleported and hidden. Each report is checked on its way to the prediction.
 
 #include <glm/geometric.hpp>
 
@@ -54,9 +54,12 @@ class Predictions final : public Feature {
       body.add_force({nudge.force, 0});
     };
     sides_[side.player] = {&physics, &side.world.add<Pucks>({&physics, &timeline, drive})};
-    if (side.player == nullptr || side.player->index % 3 != 1) return;
-    detail::on_body_report(*side.player->client,
-                           [this, side](Bytes bytes) { read(*side.player, bytes); });
+    if (side.player == nullptr) return;
+    detail::on_body_report(
+        side.world, [this, side, predict = detail::on_body_report(side.world, {})](Bytes bytes) {
+          read(*side.player, bytes);
+          predict(bytes);
+        });
   }
 
   void observe(const Side& side) override {
@@ -78,7 +81,7 @@ class Predictions final : public Feature {
   std::optional<Fault> unsettled() override {
     std::optional<Fault> found;
     run_.server().each<Puck>([&](Ref<Puck> puck) {
-      if (served().physics->body(puck).awake())
+      if (const Body body = served().physics->body(puck); !body || body.awake())
         found = fault(Guarantee::silence, "puck ", number(puck.id()), " never sleeps");
       for (Player& player : run_.players) {
         const EntityRef copy = player.playing() ? player.client->find(puck.id()) : EntityRef();
@@ -138,8 +141,8 @@ class Predictions final : public Feature {
     const Player* player = run_.any_peer();
     if (player == nullptr) return;
     run_.trace({run_.server()}, "toggles puck ", number(puck.id()), " for ", player->index);
-    if (((hidden_[puck.id()] ^= player->bit()) & player->bit()) != 0)
-      return player->peer.hide(puck);
+    hidden_[puck.id()] ^= player->bit();
+    if ((hidden_[puck.id()] & player->bit()) != 0) return player->peer.hide(puck);
     player->peer.reset_visibility(puck);
   }
 

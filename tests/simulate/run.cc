@@ -172,8 +172,9 @@ void Run::await_rest() {
 void Run::await_silence() {
   for (const Instant end = network.now() + kRestWithin; !fault_;) {
     const auto before = std::pair(transcript_, server_stats().transport.forwarded);
-    // The server corrects the pace of a client's inputs once it has timed them for four seconds.
-    step_for(std::ranges::any_of(players, &Player::sends_input) ? 4500ms : 900ms);
+    // The server corrects the pace of a client's inputs after each four seconds, and the first
+    // of those may have begun among the faults.
+    step_for(std::ranges::any_of(players, &Player::sends_input) ? 8500ms : 900ms);
     await_rest();
     if (std::pair(transcript_, server_stats().transport.forwarded) == before) break;
     require(network.now() < end, Guarantee::silence,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "transport/message_rules.h"
 #include "transport/raw_peer.h"
 
 namespace {
