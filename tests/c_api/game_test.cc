@@ -295,5 +295,35 @@ TEST_F(CInterface, ASteadyTickAllocatesNothing) {
   EXPECT_EQ(allocations(), before);
 }
 
+TEST_F(CInterface, AnEntityMayOutliveItsOwnerAndAnEmptyRoomMayClose) {
+  tw_world* room = serve_in_c();
+  join_in_c();
+  const tw_peer peer = first_peer(room);
+  const tw_entity kept = spawn(room, {}, {.owner = peer, .outlives_owner = true});
+  const tw_entity lost = spawn(room, {}, {.owner = peer});
+  EXPECT_TW(tw_peer_kick(room, peer, "bye"));
+  EXPECT_TRUE(until([&] { return !read(room, lost); }));
+  EXPECT_TRUE(read(room, kept));
+
+  const tw_room_options brief{.size = sizeof brief,
+                              .game = [](void*, tw_world*) -> tw_status { return TW_OK; },
+                              .empty_timeout_seconds = 0.2};
+  EXPECT_TW(tw_server_open_room(c_server, "brief", &brief));
+  EXPECT_TRUE(until([&] { return tw_server_world(c_server, "brief") != nullptr; }));
+  EXPECT_TRUE(until([&] { return tw_server_world(c_server, "brief") == nullptr; }));
+}
+
+TEST_F(CInterface, ABudgetThinsWhatAPeerIsSent) {
+  tw_world* room = serve_in_c();
+  tw_world* copies = join_in_c();
+  EXPECT_TW(tw_peer_set_budget(room, first_peer(room), 2000));
+  tw_entity last = 0;
+  for (int i = 0; i < 500; ++i) last = spawn(room, varied(9));
+  for (int i = 0; i < 100; ++i) turn();
+  EXPECT_FALSE(read(copies, last));
+  EXPECT_TW(tw_peer_set_budget(room, first_peer(room), 100'000'000));
+  EXPECT_TRUE(until([&] { return read(copies, last).has_value(); }));
+}
+
 }  // namespace
 }  // namespace tickwire::twins

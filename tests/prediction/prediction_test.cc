@@ -149,5 +149,13 @@ TEST(PlainPrediction, AMoveThatTheServerNeverMadeIsUndoneThoughItSaysNothing) {
   EXPECT_EQ(race.shown().x, 0);
 }
 
+TEST(Smoother, ShowsALongCorrectionAtOnceAndHidesAShortOne) {
+  for (const float distance : {1.9F, 2.1F}) {
+    Smoother smoother;
+    smoother.correct({.position = {distance, 0, 0}}, {.snap_distance = 2});
+    EXPECT_EQ(smoother.shown(1).position.x, distance < 2 ? 0 : distance);
+  }
+}
+
 }  // namespace
 }  // namespace tickwire

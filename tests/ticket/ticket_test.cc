@@ -86,6 +86,7 @@ TEST_F(Tickets, NoDamagedOrCutCopyOfAUsedTicketPasses) {
     const std::string token = issue(algorithm);
     ASSERT_TRUE(gate.redeem(token + "\r\n").ok());
     EXPECT_TRUE(mentions(TicketGate(gate).redeem(token).status(), "already used"));
+    EXPECT_EQ(gate.stats().refused_as_used, 1U);
     for (std::size_t from_end = 1; from_end <= token.size(); from_end += 1 + (from_end / 8)) {
       const std::size_t at = token.size() - from_end;
       EXPECT_FALSE(gate.redeem(token.substr(0, at)).ok());

@@ -37,17 +37,17 @@ struct Dossier {
 };
 
 TEST(Secrets, AreForgottenWithTheOwnershipHoweverFullItsDatagramIs) {
-  for (std::size_t last_page = 100; last_page < 300; last_page += 8) {
-    Rig rig(Schema().entity<Dossier>("Dossier"));
-    RigClient& ann = rig.join();
+  for (std::size_t last_page = 100; last_page < 300; last_page += 2) {
+    Rig rig(Schema().entity<Dossier>("Dossier"), last_page);
+    RigClient& ann = rig.join({.delay = 1, .jitter = 5});
     rig.step();
     const Ref<Dossier> dossier = rig.world.spawn(Dossier{.secret = "key"}, {.owner = ann.peer});
-    rig.step(10);
+    rig.step(40);
     const Ref<Dossier> copy = ann.world.find<Dossier>(dossier.id());
     dossier.edit()->pages = {std::string(390, 'a'), std::string(390, 'b'),
                              std::string(last_page, 'c')};
     dossier.revoke_owner();
-    for (int tick = 0; tick < 10; ++tick, rig.step()) {
+    for (int tick = 0; tick < 40; ++tick, rig.step()) {
       ASSERT_EQ(copy.is_owner(), copy->secret == "key") << last_page;
     }
     EXPECT_EQ(copy->pages, dossier->pages);

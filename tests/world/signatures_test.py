@@ -32,7 +32,10 @@ for number, mistake in enumerate(CASES):
     source += f"void mistake{number}(World& world) {{ world.{mistake}; }}\n"
 
 build = Path(sys.argv[1])
-run = subprocess.run(compiler_command(build), cwd=build, input=source, text=True, capture_output=True)
+command = compiler_command(build)
+if any("clang++" in word for word in command):
+    command.append("-ferror-limit=0")
+run = subprocess.run(command, cwd=build, input=source, text=True, capture_output=True)
 for mistake, advice in CASES.items():
     if not re.search(f"error: static.*{re.escape(advice)}", run.stderr):
         sys.exit(f"{run.stderr}\nno error for {mistake} says {advice!r}")
