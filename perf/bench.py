@@ -38,6 +38,7 @@ def main():
     parser.add_argument("--json", action="store_true", help="print every figure as JSON")
     parser.add_argument("--seconds", type=float, default=10, help="the length of a run (10)")
     parser.add_argument("--seed", type=int, default=1, help="the scenes' seed (1)")
+    parser.add_argument("--clients", type=int, default=1000, help="the bots in a crowd (1000)")
     parser.add_argument("--build", type=Path, default=Path("build"), help=argparse.SUPPRESS)
     arguments = parser.parse_intermixed_args()
     for name in arguments.names:
@@ -45,10 +46,12 @@ def main():
             parser.error(f"no benchmark is called {name!r}: choose from {', '.join(BENCHMARKS)}")
     if not 6 <= arguments.seconds <= 3600:
         parser.error("--seconds must be from 6, which a steady state needs, to 3600")
+    if arguments.clients < 1:
+        parser.error("--clients must be at least 1")
     if len(os.sched_getaffinity(0)) < 2:
         print("only one CPU is available, so the load disturbs the server", file=sys.stderr)
 
-    settings = Settings(arguments.build, arguments.seconds, arguments.seed)
+    settings = Settings(arguments.build, arguments.seconds, arguments.seed, arguments.clients)
     results = {}
     failed = False
     for name in arguments.names or BENCHMARKS:

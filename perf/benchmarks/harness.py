@@ -21,6 +21,7 @@ class Settings:
     build: Path
     seconds: float
     seed: int
+    clients: int
 
 
 @dataclass

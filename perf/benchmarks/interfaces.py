@@ -3,24 +3,24 @@
 from functools import partial
 
 from .harness import Failure, Table, run_pair
-from .scenes import CLIENTS, run_scene
+from .scenes import run_scene
 from .transport import ROUNDS, in_turns
 
 
 def interfaces(settings):
     def crowd(*flags):
-        return [run_scene(settings, "crowd", CLIENTS, serve=flags)["cpu_ms_per_tick"]]
+        return [run_scene(settings, "crowd", settings.clients, serve=flags)["cpu_ms_per_tick"]]
 
     def crowd_beside_c(*flags):
         served, load = run_pair(
             settings.build / "perf/c_crowd",
             settings.seconds,
-            [f"--clients={CLIENTS}", f"--seed={settings.seed}"],
+            [f"--clients={settings.clients}", f"--seed={settings.seed}"],
             flags,
             ["--scene=crowd"],
             bots_program=settings.build / "perf/scene",
         )
-        if load["connected"] != CLIENTS or load["dropped"] or load["wrong"]:
+        if load["connected"] != settings.clients or load["dropped"] or load["wrong"]:
             raise Failure(f"the bots did not get the crowd: {load}")
         return [served["cpu_ms_per_tick"]]
 

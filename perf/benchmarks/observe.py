@@ -7,7 +7,7 @@ import urllib.request
 from statistics import median, quantiles
 
 from .harness import Failure, Table
-from .scenes import CLIENTS, run_scene
+from .scenes import run_scene
 
 # The readers ask far more often than people do, so that every turn of the port holds their cost.
 READERS = {
@@ -44,7 +44,7 @@ def cost(settings, path, pause):
     reader.start()
     try:
         flags = [f"--admin={address}", "--admin_by_turns"]
-        result = run_scene(settings, "crowd", CLIENTS, serve=flags, seconds=4 * settings.seconds)
+        result = run_scene(settings, "crowd", settings.clients, serve=flags, seconds=4 * settings.seconds)
     finally:
         reader.done.set()
         reader.join()

@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import mean
 
 from .harness import Program, Table
-from .scenes import CLIENTS, run_scene
+from .scenes import run_scene
 
 PLAYBACK = {
     "file_kb_per_second": ("file kB/s", ".0f"),
@@ -28,7 +28,7 @@ def recording(settings):
     for on in (False, True, True, False):
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder) / "crowd.twr"
-            run = run_scene(settings, "crowd", CLIENTS, serve=[f"--record={file}"] * on)
+            run = run_scene(settings, "crowd", settings.clients, serve=[f"--record={file}"] * on)
             run["other_threads_ms"] = run["cpu_ms_per_tick"] - sum(run["shard_cpu_ms_per_tick"])
             runs[on].append({**run, **(run_alone(settings, "play", file) if on else {})})
     columns = {
@@ -44,7 +44,7 @@ def recording(settings):
         rows.append({"name": name, **{key: mean(run[key] for run in runs[on]) for key in keys}})
     for row in rows:
         row["relative"] = row["cpu_ms_per_tick"] / rows[0]["cpu_ms_per_tick"]
-    return Table("recording: crowd with 1,000 clients, per tick", columns, rows)
+    return Table(f"recording: crowd with {settings.clients:,} clients, per tick", columns, rows)
 
 
 def seeking(settings):

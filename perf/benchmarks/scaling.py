@@ -3,7 +3,7 @@
 from statistics import mean
 
 from .harness import Table
-from .scenes import CHECKS, CLIENTS, run_scene
+from .scenes import CHECKS, run_scene
 
 ROOM_CLIENTS = 8
 ROOM_ENTITIES = 50
@@ -72,7 +72,7 @@ def shards(settings):
 
 def fan_out(settings):
     def run(senders):
-        result = run_scene(settings, "crowd", CLIENTS, serve=[f"--shards={senders + 1}"])
+        result = run_scene(settings, "crowd", settings.clients, serve=[f"--shards={senders + 1}"])
         return {**result, "game_ms": result["shard_cpu_ms_per_tick"][0]}
 
     cases = {"one thread": 0, "1 sender": 1, "2 senders": 2}
@@ -87,7 +87,7 @@ def fan_out(settings):
         "cpu_ms_per_tick": ("all threads, ms", ".2f"),
         "relative": ("/ one thread", ".2f"),
     }
-    return Table("fan_out: crowd, 1,000 clients at 60 Hz, per tick", {**columns, **CHECKS}, rows)
+    return Table(f"fan_out: crowd, {settings.clients:,} clients at 60 Hz, per tick", {**columns, **CHECKS}, rows)
 
 
 BENCHMARKS = {"rooms": rooms, "shards": shards, "fan_out": fan_out}

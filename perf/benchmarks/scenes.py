@@ -4,7 +4,6 @@ from statistics import mean
 
 from .harness import Failure, Table, run_pair
 
-CLIENTS = 1000
 REAL_LINKS = ["--rtt_ms=20-200", "--loss=0.02"]
 LOSSY_LINK = ["--rtt_ms=100", "--loss=0.02"]
 
@@ -58,19 +57,19 @@ CPU = {
 
 def crowd(settings):
     def tickwire(scene="crowd", **flags):
-        return lambda: run_scene(settings, scene, CLIENTS, **flags)
+        return lambda: run_scene(settings, scene, settings.clients, **flags)
 
     def conventional(moving):
         def run():
             flags = [f"--moving={moving}", f"--seed={settings.seed}"]
-            served = run_reference(settings, "conventional", CLIENTS, flags, settings.seconds)
+            served = run_reference(settings, "conventional", settings.clients, flags, settings.seconds)
             return {**served, "bytes_per_client_tick": served["bytes_per_client"]}
 
         return run
 
     rows = beside_the_floor(
         settings,
-        CLIENTS,
+        settings.clients,
         {
             "all walking": tickwire(),
             "a fifth walking": tickwire(both=["--moving=0.2"]),
@@ -82,7 +81,7 @@ def crowd(settings):
     )
     for row in rows[:4]:
         grown = row["resident_bytes"] - row["resident_bytes_before_clients"]
-        row["kb_per_client"] = grown / CLIENTS / 1000
+        row["kb_per_client"] = grown / settings.clients / 1000
         row["resident_mb"] = row["resident_bytes"] / 1e6
     more = {
         "kb_per_client": ("kB held/client", ".1f"),
@@ -90,14 +89,14 @@ def crowd(settings):
         "join_seconds": ("join s", ".1f"),
         "received_per_client": ("inputs", ".0%"),
     }
-    return Table("crowd: 1,000 clients at 60 Hz, per tick", {**CPU, **CHECKS, **more}, rows)
+    return Table(f"crowd: {settings.clients:,} clients at 60 Hz, per tick", {**CPU, **CHECKS, **more}, rows)
 
 
 def idle(settings):
     cases = {"crowd": [], "and 100,000 idle": ["--idle_entities=100000"]}
     # Alternating, so that drift falls on both alike.
     runs = [
-        (name, run_scene(settings, "crowd", CLIENTS, serve=flags)["cpu_ms_per_tick"])
+        (name, run_scene(settings, "crowd", settings.clients, serve=flags)["cpu_ms_per_tick"])
         for name, flags in [*cases.items(), *reversed(cases.items())]
     ]
     rows = [
