@@ -18,7 +18,7 @@ def alternating(cases, run, keys):
     for name in cases:
         own = [result for case, result in runs if case == name]
         row = {"name": name, **{key: mean(result[key] for result in own) for key in keys}}
-        row["fresh"] = min(result["fresh"] for result in own)
+        row["fresh"] = min(result["fresh"] or 0 for result in own)
         for key in ("wrong", "missed_ticks", "merged_ticks"):
             row[key] = sum(result[key] for result in own)
         rows.append(row)
