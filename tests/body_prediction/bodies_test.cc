@@ -385,7 +385,10 @@ TEST(PredictedBody, NothingIsReportedDuringTheJoinHooksOrOfAPoseThatOnlyItsOwner
 
 TEST(PredictedBody, ASteadyTickAllocatesNothingOnTheServer) {
   Court court(true);
-  // A longer wait for an ack than any before grows a queue, so the longest comes first.
+  // More inputs in one tick than ever before grow a buffer, and a longer wait for an ack grows a
+  // queue. So the worst of each comes first.
+  ASSERT_TRUE(court.client.set_link(Link::both_ways({.jitter = 100ms})).ok());
+  court.match.run(3s);
   ASSERT_TRUE(court.client.set_link({{.outage = true}, kFarLink}).ok());
   court.match.run(1s);
   ASSERT_TRUE(court.client.set_link(Link::both_ways(kFarLink)).ok());
