@@ -10,6 +10,7 @@
 
 #include "tickwire/hosting/probes.h"
 #include "tickwire/hosting/signals.h"
+#include "tickwire/io/socket.h"
 
 namespace tickwire {
 namespace {
@@ -41,10 +42,8 @@ absl::Status demand_tickets(HostOptions& options) {
   if (!options.ticket_key) {
     if (options.server.admit || !options.admit_without_tickets) return absl::OkStatus();
     options.server.admit = options.admit_without_tickets;
-    const absl::StatusOr<Address> listen = Address::parse(options.server.listen);
-    if (listen.ok() ? listen->ip.is_loopback() : options.server.listen.starts_with("localhost:")) {
-      return absl::OkStatus();
-    }
+    const absl::StatusOr<Address> listen = resolve(options.server.listen);
+    if (!listen.ok() || listen->ip.is_loopback()) return listen.status();
     return absl::FailedPreconditionError(absl::StrCat(
         quote(options.server.listen),
         " is not a loopback address, and without tickets this game lets anyone in under any name: "
