@@ -116,7 +116,7 @@ std::vector<Flag> all_flags(HostOptions& options) {
       {"io", "NAME", "The back end: auto, uring or epoll",
        parsed_into(server.backend, parse_backend)},
       {"max-clients", "N", with_default("The most clients at a time", server.transport.max_clients),
-       number_into<std::size_t>(server.transport.max_clients, 1, transport::kMaxSlots / 4)},
+       number_into<std::size_t>(server.transport.max_clients, 1, transport::kMaxClients)},
       {"admin", "ADDRESS", with_default("Serve probes and metrics over HTTP there", options.admin),
        text_into(options.admin)},
       {"admin-token-file", "FILE", "Holds the token that the admin port needs beyond loopback",

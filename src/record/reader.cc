@@ -102,7 +102,7 @@ absl::Status Reader::read_start() {
   std::array<std::byte, kLeadBytes> lead{};
   const MutableBytes there = std::span(lead).first(std::min<std::uint64_t>(size_, lead.size()));
   if (!read_at(0, there)) return absl::UnavailableError("it cannot be read");
-  if (!kMagic.starts_with(text_in(there).substr(0, kMagic.size()))) {
+  if (!kMagic.starts_with(as_text(there).substr(0, kMagic.size()))) {
     return absl::InvalidArgumentError("it is not a Tickwire recording");
   }
   if (there.size() < lead.size()) return no_whole_tick();
@@ -141,7 +141,7 @@ Signpost Reader::find_last_signpost() {
     const std::uint64_t start = end - window.size();
     if (!read_at(start, window)) break;
     const std::string_view text = as_text(window);
-    const std::size_t at = text.rfind(text_in(marker));
+    const std::size_t at = text.rfind(as_text(marker));
     // The next window overlaps this one, for a marker that lies across both.
     end = start + (at == std::string_view::npos ? 0 : at) + marker.size() - 1;
     if (at == std::string_view::npos) continue;

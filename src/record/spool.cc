@@ -8,7 +8,6 @@
 
 #include <cerrno>
 #include <condition_variable>
-#include <csignal>
 #include <list>
 #include <mutex>
 

@@ -71,6 +71,8 @@ inline constexpr Instant kAtOnce{};
 /// The shard's byte, then 24 bits of slot, then 32 random ones.
 enum class ConnectionId : std::uint64_t {};
 inline constexpr std::size_t kMaxSlots = std::size_t{1} << 24U;
+/// The most that `max_clients` or `max_pending` may be.
+inline constexpr std::size_t kMaxClients = kMaxSlots / 4;
 
 constexpr std::uint8_t shard_of(ConnectionId id) { return static_cast<std::uint8_t>(id); }
 

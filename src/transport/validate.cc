@@ -45,9 +45,9 @@ absl::Status validate(const ListenerOptions& options) {
     check("a lane's delivery", static_cast<std::size_t>(lane.delivery), 0,
           static_cast<std::size_t>(Delivery::latest));
   }
-  check("max_clients", options.max_clients, 1, kMaxSlots / 4);
-  check("max_pending", options.max_pending, 1, kMaxSlots / 4);
-  check("max_pending_per_address", options.max_pending_per_address, 1, kMaxSlots / 4);
+  check("max_clients", options.max_clients, 1, kMaxClients);
+  check("max_pending", options.max_pending, 1, kMaxClients);
+  check("max_pending_per_address", options.max_pending_per_address, 1, kMaxClients);
   check("handshakes_per_poll", options.handshakes_per_poll, 1, 100'000);
   check("handshakes_per_second", options.handshakes_per_second, 1, 1'000'000);
   check("max_client_message_bytes", options.max_client_message_bytes, 1, kMaxMessageBytes);

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "wire/quantise.h"
+#include "wire/zigzag.h"
 
 namespace tickwire::wire {
 
@@ -123,12 +124,10 @@ struct Guess {
 
   /// The residual, folded so that small ones of either sign are small: 0, -1, 1, -2, ...
   [[nodiscard]] std::uint32_t fold(std::uint32_t actual) const {
-    const std::uint32_t residual = ((actual - value) ^ flip) - flip;
-    return (residual << 1U) ^ (0 - (residual >> 31U));
+    return zigzag(((actual - value) ^ flip) - flip);
   }
   [[nodiscard]] std::uint32_t unfold(std::uint32_t folded) const {
-    const std::uint32_t residual = (folded >> 1U) ^ (0 - (folded & 1U));
-    return value + ((residual ^ flip) - flip);
+    return value + ((unzigzag(folded) ^ flip) - flip);
   }
 };
 
